@@ -1,0 +1,1 @@
+"""Recipe embeddings on Hugging Face. Nothing heavy is imported here."""

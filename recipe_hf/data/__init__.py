@@ -1,0 +1,1 @@
+"""Files to records, splits, the starter corpus and the USDA table."""

@@ -1,0 +1,26 @@
+"""Writing files so that they appear whole or not at all."""
+
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from .model.errors import RecipeError
+
+
+@contextmanager
+def whole_file(path: str | Path, inputs: Iterable[str | Path] = ()) -> Iterator[Path]:
+    """Yield a temporary path that becomes `path` if the block succeeds. `path` may not be one of `inputs`."""
+    path = Path(path)
+    if path.is_dir():
+        raise RecipeError(f"{path} is a folder. Give a file name.")
+    if path.exists() and any(os.path.exists(source) and path.samefile(source) for source in inputs):
+        raise RecipeError(f"{path} is an input of this command. Give another output name.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
