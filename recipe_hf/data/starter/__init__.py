@@ -1,0 +1,1 @@
+"""The starter corpus: model-written, model-labelled recipes, with nutriments computed from USDA's table."""
