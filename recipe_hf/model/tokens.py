@@ -1,0 +1,107 @@
+"""Splits a line into lower-case words, numbers and punctuation, with one spelling for each."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+
+from .numerals import NUMBER, NUMBER_WORDS
+
+_LOOKALIKES = {"⁄": "/", "∕": "/", "×": "x", "’": "'", "‘": "'", "“": '"', "”": '"', "″": '"', "ß": "ss"}
+_LOOKALIKES |= {"°": " degree ", "º": " degree ", "−": "-", "€": "$", "£": "$", "≈": "~", "™": " ", "\u00ad": ""}
+_LOOKALIKES |= dict(zip("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789", strict=True))
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+_MISDECODED = re.compile("[ÂÃ][\xa0-\xbf]")
+_SUPERSCRIPT_FRACTION = re.compile(r"(?<=\d)(?=[¹²³⁵⁷][⁄/])")
+
+
+def _plain_character(match: re.Match[str]) -> str:
+    character = match[0]
+    if character in _LOOKALIKES:
+        return _LOOKALIKES[character]
+    category = unicodedata.category(character)
+    parts = unicodedata.normalize("NFKD", character)
+    if "⁄" in parts:
+        return " " + parts.replace("⁄", "/")
+    if category == "Pd":
+        return "-"
+    if category == "Nd":
+        return str(unicodedata.decimal(character))
+    if parts[0].isascii():
+        return parts.encode("ascii", "ignore").decode()
+    if "\u0300" <= character <= "\u036f":
+        return ""
+    return character if category[0] in "LM" and character != "\ufe0f" else " "
+
+
+def plain_text(text: str) -> str:
+    """Without accents, symbols or repeated spaces, and with fractions in ASCII."""
+    if not text.isascii():
+        text = _MISDECODED.sub(lambda match: match[0].encode("latin-1").decode(), text)
+        text = _NOT_ASCII.sub(_plain_character, _SUPERSCRIPT_FRACTION.sub(" ", text))
+    return " ".join(text.split())
+
+
+def _spelled_fraction(match: re.Match[str]) -> str:
+    numerator = {"two": 2, "three": 3}.get(match[1], 1)
+    return f"{numerator}/" + {"half": "2", "third": "3", "quarter": "4", "fourth": "4", "eighth": "8"}[match[2]]
+
+
+_CAPITAL_T = re.compile(r"(?<=\d) ?T(?![\w'-]| [Bb]one)")
+_FRENCH_SPOON = r"(?<![a-z])c(?:uil[a-z]{0,6})?(?:\(s\))?\.? ?a\.? ?"
+_SPELLED = "|".join(NUMBER_WORDS)
+
+# Each rewrite is tried only on lines that hold its cue, which is much cheaper than a search.
+_REWRITES: list[tuple[str, re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
+    (cue, re.compile(pattern), replacement)  # type: ignore[misc]
+    for cue, pattern, replacement in (
+        ("", r"^(?:[-*+>_ ]|\[[ x]?\]|\d{1,2}[.)] (?=\d+ ))++", ""),
+        ("$", r"\$ ?\d++(?:[.,]\d++)?|(?<![\d.,])\d++[.,]\d\d ?\$", ""),
+        ("http", r"https?://[^\s)]*+", ""),
+        ("s)", r"\(e?s\)", ""),
+        ("fl", r"(?<![a-z])fl(?:uid)?\.?[ -]?(?:oz|ounce)s?\b", "floz"),
+        (" spoon", r"(?<![a-z])(tea|table|dessert) spoon", r"\1spoon"),
+        ("c", _FRENCH_SPOON + r"(?:soupe|s|table)\b", "tbsp"),
+        ("c", _FRENCH_SPOON + r"(?:cafe|c|the)\b", "tsp"),
+        ("colher", r"colher(?:es)? (?:de |\()sopa\)?", "tbsp"),
+        ("colher", r"colher(?:es)? (?:de |\()cha\)?", "tsp"),
+        (" /", r"(?<![\d/])(\d) / ?([2348])\b", r"\1/\2"),
+        (" 00", r"^(\d{1,2}) (000 ?(?:g|ml)\b)", r"\1\2"),
+        (".", r"(?<![\d.])([1-9])\.(\d[05]0 ?(?:g|gr|ml)\b)", r"\1\2"),
+        (",", r"(?<![\d,])(\d),(\d{3} ?(?:kg|l)\b)", r"\1.\2"),
+        ('"', r"(?<=\d) ?\"", " inch "),
+        ("''", r"(?<=\d)''", " inch "),
+        ("in", r"(?<=\d)(?:-?in\b(?!-)| in\.| in(?= (?:piece|thick|long|cube|knob)))", " inch"),
+        ("#", r"(?<=\d)#", " lb "),
+        ("w/", r"\bw/(?!o)", "with "),
+        ("half", r"\bhalf(?: ?& ?|[ -](?:and|'?n'?)[ -])half\b", "half-and-half"),
+        ("half", r"\band[ -]a[ -]half\b", "and 1/2"),
+        ("", r"(?:^a |\b(one|two|three)[ -])(half|third|quarter|fourth|eighth)s?\b", _spelled_fraction),
+        ("-", rf"\b({_SPELLED})-(?=(?:ounce|oz|pound|lb|cup|inch|pint|quart|gallon|teaspoon|dozen))", r"\1 "),
+        ("-", r"(?<![a-z])(ounces?|oz|pounds?|lbs?|g|ml|inch)-", r"\1 -"),
+    )
+]
+
+_LETTER = r"[a-z\x80-\U0010ffff]"
+_TOKEN = re.compile(
+    rf"(?:{NUMBER})(?: ?%|st\b|nd\b|rd\b|th\b)"  # 2% milk
+    r"|(?<![\d/])\d\d/(?!1[026]|32)\d\d(?!\d)"  # 80/20 beef
+    rf"|{NUMBER}"
+    r"|x(?=\d)"
+    r"|#\d++|\b(?:v-?8|a\.?1|t[4-9]\d)\b"
+    rf"|{_LETTER}++(?:['-]{_LETTER}++)*+"
+    r"|[-()\[\]{},;:/+&=|~*]"
+    r"|\.(?= )(?<=[a-z]{7}\.)"  # the end of a sentence, where the word is too long for an abbreviation
+)
+_SPELLINGS = {"[": "(", "{": "(", "]": ")", "}": ")", ";": ",", ".": ",", "+": "plus", "&": "and", "~": "about"}
+_SPELLINGS |= {"|": "/", "=": "/"}
+
+
+def split_tokens(line: str) -> list[str]:
+    text = plain_text(line)
+    if "T" in text:
+        text = _CAPITAL_T.sub(" tbsp", text)  # the one place where letter case carries meaning
+    text = text.lower()
+    for cue, pattern, replacement in _REWRITES:
+        if cue in text:
+            text = pattern.sub(replacement, text)
+    return [_SPELLINGS.get(token, token) for token in _TOKEN.findall(text)]
