@@ -80,7 +80,7 @@ def _read_any_shape(line: str) -> IngredientLine:
         return IngredientLine(join_words(tokens, False) or _as_typed(line), 0.0, Kind.NONE, True)
     measures = _convert_butter_sticks(tokens, measures)
     amount, kind, used = _choose_amount(tokens, measures)
-    if not 0 < amount < _LARGEST_AMOUNT:
+    if kind is Kind.NONE or not 0 < amount < _LARGEST_AMOUNT:
         amount, kind = 0.0, Kind.NONE
     remaining = _without_measures(tokens, measures, used)
     text = join_words(remaining, kind in (Kind.MASS, Kind.VOLUME)) or join_words(remaining, False)
@@ -254,4 +254,10 @@ def _without_measures(tokens: list[str], measures: list[Measure], used: list[Mea
             end += 1
         packed = ["packed"] if "packed" in tokens[start:end] else [""]
         kept[start:end] = packed + [""] * (end - start - 1)
-    return [token for token in kept if token]
+    remaining: list[str] = []
+    for token in filter(None, kept):
+        if token == ")" and remaining[-1:] == ["("]:
+            remaining.pop()  # else "1 large (200g) onion" would be two clauses
+        elif token != "/" or remaining[-1:] != ["("]:
+            remaining.append(token)
+    return remaining
