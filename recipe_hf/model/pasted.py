@@ -1,0 +1,319 @@
+"""Reads a recipe pasted as plain text or Markdown. Statements of nutrition, tags and category are left out."""
+
+import re
+from enum import Enum, auto
+from typing import NamedTuple
+
+from .amounts import Kind, read_line
+from .records import Recipe
+from .servings import read_servings
+
+
+class Section(Enum):
+    OPENING = auto()  # no heading has said yet what the lines are
+    INGREDIENTS = auto()
+    STEPS = auto()
+    LABELS = auto()
+
+
+class Line(NamedTuple):
+    text: str  # without its list marker or Markdown
+    marker: str  # "#" for a Markdown heading, "1" for a numbered item, "-" for a bullet, else ""
+    follows_blank: bool
+    is_indented: bool
+
+
+_NUTRITION = (
+    r"nutrition(?:al)?(?: facts| info| information| values?| analysis| estimate)?|nutrients|nutriments|macros|"
+    r"(?:amount )?per (?:serving|portion|100 ?g)|nahrwerte|nährwerte"
+)
+_TAGS = r"tags?|keywords?|categor(?:y|ies)|course|cuisine|diet|allergens?|filed under"
+_NUTRIMENT = (
+    r"(?:total |saturated |dietary |trans |net )?"
+    r"(?:calories|energy|kcal|protein|fat|saturates|carbs?|carbohydrates?|fib(?:er|re)|sodium|cholesterol|sugars)"
+)
+_SECTION_NAMES = {
+    Section.INGREDIENTS: r"ingr[eé]dients?(?: list)?|ingredientes|ingredienti|zutaten|(?:what )?you(?:'ll| will)? need",
+    Section.STEPS: r"method|directions?|instructions?|steps|preparation|préparation|procedure|zubereitung|"
+    r"preparación|preparazione|how to make(?: it)?|(?:recipe )?notes?|tips?|equipment",
+    Section.LABELS: f"{_NUTRITION}|{_TAGS}",
+}
+_SECTION_HEADINGS = {
+    section: re.compile(
+        rf"(?:{names})(?P<aside> ?\([^()]{{0,60}}\)| (?:for|für|pour|per) [^:.]{{1,40}})? ?(?::(?P<rest>.*))?", re.I
+    )
+    for section, names in _SECTION_NAMES.items()
+}
+_NUTRIMENT_STATEMENT = re.compile(
+    rf"(?:(?:about|approx\.?|each serving(?: has| provides| contains)?:?) )?"
+    rf"(?:{_NUTRIMENT}(?: per \w{{1,10}})?[ :=|-]{{1,4}}[<~]?\d|\d[\d.,]{{0,7}} ?(?:kcal|calories|cals?|kj)\b(?! [a-oq-z])|"
+    rf"\d[\d.,]{{0,7}} ?m?g {_NUTRIMENT}(?:$| ?[,;|]))",
+    re.I,
+)
+_LABEL_IN_PASSING = re.compile(
+    rf"\b(?:{_NUTRITION}|{_TAGS}|calories) ?:|\(\d{{1,5}} ?(?:kcal|calories)\b[^()]{{0,80}}\)$", re.I
+)
+_HASHTAGS = re.compile(r"(?:#[^\W\d][\w/-]*+,? ?)++")
+_SERVINGS = re.compile(
+    r"(?:serves|servings?(?! size)|makes|yields?|portions?|portionen|feeds)\b ?:? ?(?:about |up to )?(?=\w)[^.|]{1,40}\.?|"
+    r"(?:for |für |pour )?\d{1,3}(?: ?(?:-|–|to) ?\d{1,3})? (?:servings?|portions?|portionen|people|person\w{0,3})\.?",
+    re.I,
+)
+_SERVINGS_IN_TITLE = re.compile(r" ?[(,–-] ?((?:serves|makes) [^()]{1,30})\)?$", re.I)
+_FACT = re.compile(
+    r"(?:(?:prep|preparation|cook|cooking|total|active|bake|baking) time\b|ready in\b|"
+    r"(?:prep|cook|total|time|author|source|url|date|image|difficulty|description|serving size) ?:)",
+    re.I,
+)
+_MARKER = re.compile(r"(#{1,6}) |(?:step ?\d{1,3}\b[.:)]? ?|\d{1,3}[.)](?: |$|(?=[^\W\d])))()|[-*+>] |[•▢☐◦·–] ?", re.I)
+_CHECKBOX = re.compile(r"^\[[ xX]\] ")
+_LINK = re.compile(r"!?\[([^\[\]]{0,200})\]\([^()\s]{0,500}\)")
+_EMPHASIS = re.compile(r"\*\*|__|`")
+_RULE = re.compile(r"[-=*_|: ]{3,}")
+_COOKING_VERB = re.compile(
+    r"(?:preheat|heat|mix|stir|add|combine|whisk|beat|bake|cook|boil|simmer|fry|put|place|pour|bring|melt|serve|chop|"
+    r"cut|blend|toss|season|spread|let|remove|drain|fold|knead|chill|wash|peel|in an?|meanwhile|then|enjoy)(?: |$)",
+    re.I,
+)
+_SENTENCE_BREAK = re.compile(r"[a-z]{4}[.!] [A-Z]")
+_MOST_TITLE_WORDS = 14
+_MOST_WORDS_WITHOUT_AMOUNT = 9
+_SHORTEST_WRAPPED_LINE = 40
+
+
+def read_pasted(text: str) -> Recipe:
+    recipe = Recipe(
+        id=None, title=None, ingredients=[], steps=[], servings=None, nutriments=None, basis=None, tags=None, category=None
+    )
+    rows = _take_front_matter(text.lstrip("\ufeff").strip().splitlines(), recipe)
+    sections = _split_sections(_clean_lines(rows), recipe)
+    named = {section for section, _ in sections}
+    for section, lines in sections:
+        if section is Section.OPENING:
+            lines = _take_title(lines, recipe)
+        if section is Section.STEPS or (section is Section.OPENING and Section.INGREDIENTS in named):
+            ingredients, steps = [], lines
+        elif section is Section.INGREDIENTS and Section.STEPS in named:
+            ingredients, steps = lines, []
+        else:
+            ingredients, steps = _tell_apart(lines, are_announced=section is Section.INGREDIENTS)
+        recipe["ingredients"] += _ingredient_lines(ingredients)
+        recipe["steps"] += _unwrap_steps(steps)
+    return recipe
+
+
+def _take_front_matter(rows: list[str], recipe: Recipe) -> list[str]:
+    """Takes the title, and hands on the rest as ordinary "key: value" lines, but for those that hold labels."""
+    fences = [index for index, row in enumerate(rows) if row.strip() == "---"]
+    if len(fences) < 2 or fences[0] != 0 or ":" not in rows[1]:
+        return rows
+    kept: list[str] = []
+    is_label = False
+    for row in rows[1 : fences[1]]:
+        key, colon, value = row.partition(":")
+        if colon and not row.startswith((" ", "\t", "-")):
+            value = value.strip().strip("\"'")
+            name = key.lower().removesuffix("_g").removesuffix("_mg").replace("_", " ")
+            is_label = bool(re.fullmatch(f"{_NUTRITION}|{_TAGS}|{_NUTRIMENT}|sugar|salt", name))
+            if name in ("title", "name"):
+                recipe["title"] = value or None
+                continue
+            row = f"{name}: {value}"
+        if not is_label:
+            kept.append(row)
+    return [*kept, "", *rows[fences[1] + 1 :]]
+
+
+def _clean_lines(rows: list[str]) -> list[Line]:
+    lines: list[Line] = []
+    follows_blank, lone_number = True, False
+    for row in rows:
+        text = " ".join(_EMPHASIS.sub("", _LINK.sub(r"\1", row)).split())
+        if text.startswith("|"):
+            text = " ".join(text.replace("|", " ").split())  # a row of a table
+        if not text or _RULE.fullmatch(text):
+            follows_blank = True
+            continue
+        marker = "1" if lone_number else ""
+        if match := _MARKER.match(text):
+            marker = "#" if match[1] else "-" if match[2] is None else "1"
+            text = _CHECKBOX.sub("", text[match.end() :])
+        elif row.startswith("**") and row.rstrip().endswith("**") and row.count("**") == 2:
+            marker = "#"
+        if text[:1] in "*_" and text[-1:] == text[:1]:
+            text = text.strip("*_ ") or text
+        lone_number = not text
+        if text:
+            lines.append(Line(text, marker, follows_blank, row[:1].isspace()))
+            follows_blank = False
+    return lines
+
+
+def _split_sections(lines: list[Line], recipe: Recipe) -> list[tuple[Section, list[Line]]]:
+    """Takes the servings and drops the labels on the way."""
+    sections: list[tuple[Section, list[Line]]] = [(Section.OPENING, [])]
+    in_labels = has_labels = False
+    for line in lines:
+        section, heading = _section_heading(line.text)
+        if heading:
+            rest = (heading["rest"] or "").strip()
+            in_labels, has_labels = section is Section.LABELS and not rest, False
+            if section is Section.LABELS:
+                continue
+            _take_servings((heading["aside"] or "").strip(" ()"), recipe)
+            if section is Section.INGREDIENTS or not (rest and heading[0].lower().startswith(("note", "tip"))):
+                items = _split_inline(rest) if section is Section.INGREDIENTS else [rest]
+                sections.append((section, [Line(item, "", True, False) for item in items if item]))
+                continue
+        if in_labels:
+            in_labels = _continues_labels(line, has_labels)
+            has_labels = True
+        text = _without_statements(line.text, recipe)
+        if text and not in_labels:
+            sections[-1][1].append(line._replace(text=text))
+    return sections
+
+
+def _section_heading(text: str) -> tuple[Section, re.Match[str] | None]:
+    for section, pattern in _SECTION_HEADINGS.items():
+        match = pattern.fullmatch(text)
+        if match and not (section is Section.STEPS and (match["rest"] or "").strip()[:1].isdigit() and len(text) < 30):
+            return section, match  # and not "Preparation: 10 min"
+    return Section.OPENING, None
+
+
+def _continues_labels(line: Line, has_labels: bool) -> bool:
+    if line.marker in ("#", "1"):
+        return False
+    if not has_labels or _NUTRIMENT_STATEMENT.match(line.text):
+        return True
+    return not line.follows_blank and not _is_step(line)
+
+
+def _split_inline(text: str) -> list[str]:
+    """ "2 eggs, beaten, 1 cup milk" is two lines; where there are no amounts every comma splits."""
+    pattern = r"; |, (?=[\d¼-¾⅐-⅞])" if re.search(r"[\d¼-¾⅐-⅞;]", text) else ", "
+    return re.split(pattern, text)
+
+
+def _without_statements(text: str, recipe: Recipe) -> str:
+    """Looks at each part of a line such as "Serves 4 | Prep time: 10 min | 320 kcal"."""
+    if _NUTRIMENT_STATEMENT.match(text) and "|" not in text:
+        return ""
+    parts = []
+    for part in re.split(r" [|·•] ", text):
+        if label := _LABEL_IN_PASSING.search(part):
+            part = part[: label.start()].strip(" ,;(")
+        if part and not (_NUTRIMENT_STATEMENT.match(part) or _HASHTAGS.fullmatch(part) or _take_servings(part, recipe)):
+            parts.append(part)
+    return " | ".join(parts)
+
+
+def _take_servings(text: str, recipe: Recipe) -> bool:
+    """True if the text says the servings and nothing more."""
+    if recipe["servings"] is not None:
+        return False
+    match = _SERVINGS.match(text) or re.match(r"(?:for|für|pour) \d{1,3}$", text, re.I)
+    if match:
+        recipe["servings"] = read_servings(re.split(r",| (?=prep|cook|total)", match[0], flags=re.I)[0])
+    elif match := re.search(r"(?<=\. )(?:Serves|Makes) [^.]{1,30}\.?$", text):
+        recipe["servings"] = read_servings(match[0])
+    return recipe["servings"] is not None and match is not None and match[0] == text and len(text.split()) <= 5
+
+
+def _take_title(lines: list[Line], recipe: Recipe) -> list[Line]:
+    if not lines:
+        return lines
+    if recipe["title"]:
+        return [line for line in lines if line.text != recipe["title"]]
+    first = lines[0]
+    title = re.sub(r"^(?:title|recipe|name) ?: ?", "", first.text, flags=re.I)
+    if first.marker != "#" and title == first.text:
+        is_short = len(title.split()) <= _MOST_TITLE_WORDS
+        if not is_short or (len(lines) > 1 and not _looks_like_title(first, lines[1])):
+            return lines
+    if (match := _SERVINGS_IN_TITLE.search(title)) and _take_servings(match[1], recipe):
+        title = title[: match.start()]
+    recipe["title"] = title or None
+    return lines[1:]
+
+
+def _looks_like_title(first: Line, second: Line) -> bool:
+    if first.marker or first.text.endswith(".") or _FACT.match(first.text):
+        return False
+    reading = read_line(first.text)
+    if reading.is_heading:
+        return not first.text.lower().startswith("for ")
+    # "3 Bean Chili" and "Pound Cake" stand apart from the list; "2 eggs" does not.
+    return reading.kind is Kind.NONE or (reading.kind is Kind.COUNT and (second.follows_blank or first.text.istitle()))
+
+
+def _is_step(line: Line) -> bool:
+    text = line.text
+    if _FACT.match(text):
+        return True
+    reading = read_line(text)
+    if reading.is_heading and len(text.split()) <= _MOST_WORDS_WITHOUT_AMOUNT:
+        return False
+    if reading.kind is not Kind.NONE and not text[0].isalpha():
+        return False
+    if _COOKING_VERB.match(text) or _SENTENCE_BREAK.search(text):
+        return True
+    length = len(text.split())
+    return length > _MOST_WORDS_WITHOUT_AMOUNT or (length > 3 and text.endswith((".", "!")) and line.marker != "-")
+
+
+def _tell_apart(lines: list[Line], are_announced: bool) -> tuple[list[Line], list[Line]]:
+    """Ingredient lines and steps, where no heading divides them."""
+    is_step: list[bool] = []
+    for index, line in enumerate(lines):
+        previous = lines[index - 1]
+        has_amount = not line.text[0].isalpha() and read_line(line.text).kind is not Kind.NONE
+        if index and line.is_indented and previous.marker and not line.marker and not line.follows_blank:
+            is_step.append(is_step[-1])
+        elif index and is_step[-1] and not _FACT.match(previous.text) and _is_wrapped(previous, line):
+            is_step.append(True)
+        elif line.marker == "1" and not has_amount and (line.text.endswith(".") or any(is_step[-1:])):
+            is_step.append(True)
+        else:
+            is_step.append(_is_step(line) and not (are_announced and line.marker == "-" and not any(is_step[-1:])))
+    for index in reversed(range(len(lines) - 1)):
+        if lines[index].marker == "#" or lines[index].text.endswith(":"):
+            is_step[index] |= is_step[index + 1]  # a sub-heading goes with what follows it
+    pairs = list(zip(lines, is_step, strict=True))
+    return [line for line, step in pairs if not step], [line for line, step in pairs if step]
+
+
+def _is_wrapped(previous: Line, line: Line) -> bool:
+    if line.marker or line.follows_blank or previous.marker == "#" or _FACT.match(line.text):
+        return False
+    if line.is_indented and not previous.is_indented:
+        return True
+    is_unfinished = not previous.text.endswith((".", "!", "?", ":"))
+    return is_unfinished and len(previous.text) >= _SHORTEST_WRAPPED_LINE and not line.text[0].isupper()
+
+
+def _ingredient_lines(lines: list[Line]) -> list[str]:
+    items: list[list[str]] = []
+    in_list_item = False
+    for line in lines:
+        if in_list_item and line.is_indented and not line.marker and not line.follows_blank:
+            items[-1].append(line.text)
+            continue
+        in_list_item = line.marker in ("-", "1")
+        is_heading = line.marker == "#" and not line.text.endswith(":") and read_line(line.text).kind is Kind.NONE
+        items.append([f"{line.text}:" if is_heading else line.text])
+    return [" ".join(item) for item in items]
+
+
+def _unwrap_steps(lines: list[Line]) -> list[str]:
+    steps: list[list[str]] = []
+    in_list_item = False
+    for index, line in enumerate(lines):
+        is_bare = not line.marker and not line.follows_blank and not line.text.endswith(":")
+        if index and ((in_list_item and is_bare) or _is_wrapped(lines[index - 1], line)):
+            steps[-1].append(line.text)
+        else:
+            steps.append([line.text])
+            in_list_item = line.marker in ("-", "1")
+    return [" ".join(step) for step in steps]
