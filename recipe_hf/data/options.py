@@ -3,12 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from ..model.errors import RecipeError
 from ..model.records import Basis
+
+BASES: tuple[Basis, ...] = ("per_serving", "per_100g")
+DECIMAL_MARKS = (".", ",")
+FORMATS = ("csv", "tsv", "xlsx", "parquet", "json", "jsonl", "html", "text", "zip")
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    columns: Mapping[str, str] = field(default_factory=dict)  # column name -> field
+    columns: Mapping[str, str] = field(default_factory=dict)  # column name -> field, nutriment or "ignore"
     encoding: str = "utf-8"
     delimiter: str | None = None
     decimal_mark: str | None = None
@@ -17,3 +22,14 @@ class ReadOptions:
     sheet: str | None = None
     split: str | None = None
     input_format: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in (("decimal_mark", DECIMAL_MARKS), ("basis", BASES), ("input_format", FORMATS)):
+            if getattr(self, name) not in (None, *choices):
+                raise RecipeError(f"--{name} is {getattr(self, name)!r}. Give one of: {' '.join(choices)}")
+        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
+            raise RecipeError(f"--delimiter is {self.delimiter!r}. Give one character, such as ';', or `tab`.")
+        try:
+            "text".encode(self.encoding)
+        except LookupError:
+            raise RecipeError(f"--encoding {self.encoding!r} is unknown. Try utf-8, cp1252 or utf-16.") from None

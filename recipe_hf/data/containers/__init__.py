@@ -1,0 +1,1 @@
+"""Bytes to rows. Libraries decode and parse; what a row means is left to the layouts."""

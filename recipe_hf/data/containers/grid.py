@@ -1,0 +1,77 @@
+"""Rows of cells, from CSV or a workbook, under the header that is found among them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any
+
+from .. import limits
+from ..columns import Columns, no_text_column, rivals
+from .rows import Context, PlacedError, Row
+
+ROWS_TO_FIND_HEADER = 30
+
+Cells = Sequence[Any]
+
+
+def is_blank(cells: Cells) -> bool:
+    return all(cell is None or (isinstance(cell, str) and not cell.strip()) for cell in cells)
+
+
+def filled_rows(grid: Iterable[Cells]) -> Iterator[tuple[int, Cells]]:
+    """Numbered as a spreadsheet shows them."""
+    last = 0
+    for number, cells in enumerate(grid, 1):
+        limits.check(len(cells), limits.COLUMNS, "columns")
+        limits.check(number - last, limits.BLANK_RUN, "blank rows in a row")
+        if not is_blank(cells):
+            last = number
+            yield number, cells
+
+
+def header_scores(top: Iterable[tuple[int, Cells]], columns: Columns) -> list[int]:
+    return [columns.count_known(cells) for _, cells in top]
+
+
+def column_names(header: Cells, columns: Columns) -> list[str]:
+    names: dict[str, None] = {}
+    for position, cell in enumerate(header, 1):
+        name = "" if cell is None else str(cell).strip()
+        if name in names and columns.target_of(name):
+            raise rivals([name, name], "the same field")
+        names[f"{name} (column {position})".strip() if name in names else name] = None
+    return list(names)
+
+
+def rows_in_grid(grid: Iterable[Cells], name: str, context: Context, rows_are_ragged: bool = False) -> Iterator[Row]:
+    """Titles and notes may stand above the header, which is the row that names the most fields."""
+    rows = filled_rows(grid)
+    top = list(islice(rows, ROWS_TO_FIND_HEADER))
+    if not top:
+        return
+    scores = header_scores(top, context.columns)
+    if not max(scores):
+        widest = max((cells for _, cells in top), key=lambda cells: sum(not is_blank([cell]) for cell in cells))
+        raise no_text_column(cell for cell in widest if cell)
+    at = scores.index(max(scores))
+    if at:
+        context.pass_over(f"{name}, what stands above the header in row {top[at][0]}")
+    header = top[at][1]
+    names = column_names(header, context.columns)
+    for number, cells in chain(top[at + 1 :], rows):
+        place = f"{name}, row {number}"
+        if cells[1:] == header[1:] and str(cells[0]).lstrip("\ufeff") == str(header[0]):
+            context.pass_over(f"{place} (the header again)")
+            continue
+        row: dict[str, Any] = dict.fromkeys(names) | dict(zip(names, cells, strict=False))
+        beyond = {
+            f"(column {i})": cell for i, cell in enumerate(cells[len(names) :], len(names) + 1) if not is_blank([cell])
+        }
+        if rows_are_ragged or len(cells) == len(names):
+            yield place, row | beyond, None
+        elif beyond:
+            raise PlacedError(
+                f"{place}: has {len(cells)} cells, but the header has {len(names)}. "
+                "Put quotes around text that holds the delimiter, or give --delimiter."
+            )
+        else:
+            yield place, row, f"{'fewer' if len(cells) < len(names) else 'more'} cells than the header has"

@@ -1,0 +1,151 @@
+"""JSON Lines, and JSON: a list of recipes, one recipe, or an object that holds them."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import IO, Any
+
+from ...model.errors import RecipeError
+from .. import limits
+from ..layouts import mealie, schema_org
+from ..text import quoted
+from .rows import Context, PlacedError, Row, as_text_stream, lines_of
+
+CHUNK = 1 << 20
+LONGEST_TOKEN = 32
+NOT_SPACE = re.compile(r"[^\s\ufeff]")
+DECODER = json.JSONDecoder(strict=False)  # a tab or a line break inside a string can mean only one thing
+RECIPE_PARTS = ("ingredients", "steps")
+
+
+def invalid(place: str, error: Exception, advice: str = "") -> PlacedError:
+    cause = error.msg.removesuffix(" at") if isinstance(error, json.JSONDecodeError) else str(error)
+    return PlacedError(f"{place}: is not valid JSON ({cause}).{advice}")
+
+
+def recipes_in(value: Any, place: str) -> Iterator[Row]:
+    if not isinstance(value, dict):
+        raise PlacedError(
+            f'{place}: {quoted(value)} is not a recipe. Write each as {{"title": ..., "ingredients": [...]}}.'
+        )
+    for recipe in schema_org.recipes_in(value) if schema_org.is_linked_data(value) else (value,):
+        yield place, recipe, None
+
+
+def json_lines_rows(stream: IO[bytes], name: str, context: Context) -> Iterator[Row]:
+    for number, line in enumerate(lines_of(as_text_stream(stream, context)), 1):
+        if line.isspace():
+            continue
+        place = f"{name}, line {number}"
+        try:
+            value = DECODER.decode(line.lstrip("\ufeff"))  # files joined end to end keep their byte-order marks
+        except (ValueError, RecursionError) as error:
+            spans_lines = line.strip() in ("[", "{", "[{")
+            raise invalid(place, error, " For one JSON document, give --input_format json." * spans_lines) from None
+        if not (rows := list(recipes_in(value, place))):
+            raise PlacedError(f"{place}: holds linked data, but no schema.org Recipe.")
+        yield from rows
+
+
+class JsonStream:
+    """Values one at a time, so that a list of any length needs the memory of one item."""
+
+    def __init__(self, text: IO[str], name: str) -> None:
+        self.text, self.name = text, name
+        self.buffer, self.position, self.lines_dropped = "", 0, 0
+
+    def read_more(self) -> bool:
+        self.lines_dropped += self.buffer.count("\n", 0, self.position)
+        self.buffer, self.position = self.buffer[self.position :], 0
+        limits.check(len(self.buffer), limits.ROW_CHARACTERS, "characters in a JSON object; a list may be any length")
+        more = self.text.read(min(max(CHUNK, len(self.buffer)), limits.ROW_CHARACTERS + 1 - len(self.buffer)))
+        self.buffer += more
+        return bool(more)
+
+    def peek(self) -> str:
+        while not (found := NOT_SPACE.search(self.buffer, self.position)):
+            if not self.read_more():
+                return ""
+        self.position = found.start()
+        return found[0]
+
+    def take(self, mark: str) -> bool:
+        found = self.peek() == mark
+        self.position += found
+        return found
+
+    def fault(self, error: Exception) -> PlacedError:
+        line = self.lines_dropped + self.buffer.count("\n", 0, getattr(error, "pos", self.position)) + 1
+        return invalid(f"{self.name}, line {line}", error)
+
+    def value(self) -> Any:
+        self.peek()
+        while True:
+            try:
+                value, self.position = DECODER.raw_decode(self.buffer, self.position)
+                return value
+            except json.JSONDecodeError as error:
+                fault = self.fault(error)
+                cut_short = error.msg.startswith("Unterminated") or len(self.buffer) - error.pos < LONGEST_TOKEN
+                if not (cut_short and self.read_more()):
+                    raise fault from None
+            except (ValueError, RecursionError) as error:
+                raise self.fault(error) from None
+
+    def items(self) -> Iterator[Any]:
+        """Of a list whose `[` has been taken."""
+        while not self.take("]"):
+            yield self.value()
+            if not self.take(",") and self.peek() != "]":
+                raise self.fault(ValueError("Expecting ',' or ']'"))
+
+
+def unwrapped(document: dict[str, Any], context: Context, depth: int = 0) -> list[Any]:
+    """The recipes in an object, which is most often just one recipe."""
+    limits.check(depth, limits.NESTING, "levels of nesting")
+    if mealie.is_database_backup(document):
+        raise RecipeError("is a backup of Mealie's database. In Mealie, export the recipes instead.")
+    columns, values = context.columns, list(document.values())
+    fields = {columns.target_of(key): value for key, value in document.items()}
+    if isinstance(title := fields.get("title"), list | dict) and not schema_org.is_linked_data(document):
+        # A table stored by column, as pandas does by default.
+        if isinstance(title, list) and all(isinstance(v, list) and len(v) == len(title) for v in values):
+            return [dict(zip(document, cells, strict=True)) for cells in zip(*values, strict=True)]
+        if isinstance(title, dict) and all(isinstance(v, dict) and v.keys() == title.keys() for v in values):
+            return [{column: cells[key] for column, cells in document.items()} for key in title]
+    if schema_org.is_linked_data(document) or any(part in fields for part in RECIPE_PARTS):
+        return [document]
+
+    def is_recipe(value: Any) -> bool:
+        return isinstance(value, dict) and any(columns.target_of(key) in (*RECIPE_PARTS, "title") for key in value)
+
+    def is_full_recipe(value: Any) -> bool:
+        return isinstance(value, dict) and any(columns.target_of(key) in RECIPE_PARTS for key in value)
+
+    if sum(map(is_full_recipe, values)) > 1 and all(isinstance(value, dict) for value in values):
+        return [value if "id" in value else {"id": key, **value} for key, value in document.items()]
+    held = [
+        value
+        for key, value in document.items()
+        if isinstance(value, list) and any(map(is_recipe if key.lower() == "recipes" else is_full_recipe, value))
+    ]
+    if held:
+        return [recipe for recipes in held for recipe in recipes]
+    inner = [
+        value for key, value in document.items() if isinstance(value, dict) and (is_full_recipe(value) or key == "data")
+    ]
+    return unwrapped(inner[0], context, depth + 1) if len(inner) == 1 else [document]
+
+
+def json_rows(stream: IO[bytes], name: str, context: Context) -> Iterator[Row]:
+    source = JsonStream(as_text_stream(stream, context), name)
+    number = 0
+    while source.peek():  # JSON Lines is often saved as .json
+        if source.take("["):
+            items: Any = source.items()
+        else:
+            document = source.value()
+            items = unwrapped(document, context) if isinstance(document, dict) else [document]
+        for item in items:
+            number += 1
+            yield from recipes_in(item, f"{name}, recipe {number}")

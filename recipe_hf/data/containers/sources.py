@@ -1,0 +1,137 @@
+"""Whatever a user hands us, checked at once and ready to yield rows."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...model.errors import RecipeError
+from ..options import FORMATS, ReadOptions
+from ..text import printable, quoted
+from .documents import pasted_row
+from .files import UNPACKERS, file_rows, format_of, holds_recipes, is_litter, kind_of_file
+from .rows import Context, Row
+from .tables import dataset_rows, frame_rows
+
+HUB_NAME = re.compile(r"(\w[\w.-]*)/\w[\w.-]*")
+SAVED_DATASET_MARKS = ({"dataset_dict.json"}, {"state.json", "dataset_info.json"})
+
+
+class Source(NamedTuple):
+    name: str
+    rows: Callable[[Context], Iterator[Row]]
+    files: Sequence[Path] = ()
+
+
+def is_dataset(value: Any) -> bool:
+    return hasattr(value, "with_format")
+
+
+def is_frame(value: Any) -> bool:
+    return hasattr(value, "itertuples")
+
+
+def is_recipe(value: Any) -> bool:
+    """A string of one line names a file."""
+    return "\n" in value if isinstance(value, str) else isinstance(value, Mapping) and not is_dataset(value)
+
+
+def object_rows(items: list[tuple[int, Any]], context: Context) -> Iterator[Row]:
+    for number, item in items:
+        place = f"recipe {number}"
+        yield pasted_row(item, place) if isinstance(item, str) else (place, item, None)
+
+
+def file_source(path: Path, input_format: str | None = None) -> Source:
+    rows = partial(file_rows, partial(path.open, "rb"), str(path), input_format=input_format)
+    return Source(str(path), rows, [path])
+
+
+def loaded(name: str, loader: str, failure: str) -> Callable[[Context], Iterator[Row]]:
+    import datasets
+
+    try:
+        return partial(dataset_rows, getattr(datasets, loader)(name), name)
+    except Exception as error:  # the network, the Hub and each file format have errors of their own
+        cause = str(error).strip().partition("\n")[0]
+        raise RecipeError(printable(f"{name} {failure} ({cause})")) from None
+
+
+def folder_sources(folder: Path) -> Iterator[Source]:
+    others: dict[str, None] = {}
+
+    def pass_over_others(context: Context) -> Iterator[Row]:
+        for kind in others:
+            context.pass_over(kind)
+        return iter(())
+
+    for parent, subfolders, names in os.walk(folder):
+        if any(marks <= set(names) for marks in SAVED_DATASET_MARKS):
+            rows = loaded(parent, "load_from_disk", "cannot be read as a saved data set")
+            yield Source(parent, rows, [path for path in Path(parent).rglob("*") if path.is_file()])
+            subfolders.clear()
+            continue
+        subfolders[:] = sorted(name for name in subfolders if not is_litter(name))
+        for path in (Path(parent, name) for name in sorted(names) if not is_litter(name)):
+            if holds_recipes(path):
+                yield file_source(path)
+            else:
+                others[kind_of_file(path)] = None
+    yield Source(str(folder), pass_over_others)
+
+
+def named_sources(name: str | os.PathLike[str], options: ReadOptions) -> list[Source]:
+    path = Path(os.path.expanduser(name))
+    shown = printable(os.fspath(name))
+    if name and os.path.isdir(path):
+        sources = list(folder_sources(path))
+        if not any(source.files for source in sources):
+            raise RecipeError(f"{shown} holds no file of a kind that we read: {', '.join(FORMATS)}.")
+        return sources
+    if name and os.path.exists(path):
+        if not (options.input_format or format_of(path)):
+            raise RecipeError(
+                f"{shown}: its name does not tell a format that we read. "
+                f"Save it as one of {', '.join(FORMATS)}; or if it is one, say which with --input_format."
+            )
+        return [file_source(path, options.input_format)]
+    on_hub = HUB_NAME.fullmatch(name) if isinstance(name, str) else None
+    if on_hub and not (format_of(path) or path.suffix in UNPACKERS or os.path.exists(on_hub[1])):
+        failure = "is no file or folder, and cannot be loaded as a data set from the Hub"
+        return [Source(shown, loaded(shown, "load_dataset", failure))]
+    if shown.startswith(("http://", "https://")):
+        raise RecipeError(f"{shown} is a web address, and we fetch nothing. Save the page, and give that file.")
+    raise RecipeError(f"{shown} does not exist.")
+
+
+def open_sources(sources: Any, options: ReadOptions) -> list[Source]:
+    is_one = isinstance(sources, str | bytes | Mapping) or is_dataset(sources) or is_frame(sources)
+    items = list(sources) if isinstance(sources, Iterable) and not is_one else [sources]
+    among_recipes = any(map(is_recipe, items))
+
+    def in_memory(numbered: tuple[int, Any]) -> bool:
+        item = numbered[1]
+        if among_recipes and isinstance(item, str):  # there, `Tomato soup` is a recipe and not a missing file
+            return is_recipe(item) or not (format_of(Path(item)) or os.path.exists(item))
+        return is_recipe(item)
+
+    opened = []
+    for are_recipes, group in groupby(enumerate(items, 1), in_memory):
+        if are_recipes:
+            opened.append(Source("the recipes", partial(object_rows, list(group))))
+            continue
+        for number, item in group:
+            if isinstance(item, str | os.PathLike):
+                opened += named_sources(item, options)
+            elif is_dataset(item):
+                opened.append(Source("the Dataset", partial(dataset_rows, item, "the Dataset")))
+            elif is_frame(item):
+                opened.append(Source("the DataFrame", partial(frame_rows, item, "the DataFrame")))
+            else:
+                raise RecipeError(
+                    f"item {number} is {quoted(item)}. Give a path, a dict, text, a DataFrame or a Dataset."
+                )
+    return opened

@@ -1,0 +1,43 @@
+"""Recipe1M with nutritional information: parallel lists of quantity, unit and name, and nutriments per 100 g."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..lists import ingredient_line, name_of
+from ..literals import read_literal
+from .layout import Doubtful, Layout, Rule
+
+
+def parsed(cell: Any) -> Any:
+    return read_literal(cell) if isinstance(cell, str) else cell
+
+
+def lines(*cells: Any) -> Any:
+    names, quantities, units = map(parsed, cells)
+    if not isinstance(names, list):
+        return names
+    if not all(isinstance(items, list) and len(items) == len(names) for items in (quantities, units)):
+        return Doubtful(names, "quantities, units and ingredients differ in number, so the amounts were left out")
+    # Every quantity here was a measure: one that has lost its unit is not a count.
+    return [
+        ingredient_line(name_of(quantity) if name_of(unit) else None, unit, name)
+        for quantity, unit, name in zip(quantities, units, names, strict=True)
+    ]
+
+
+def energy_in_kcal(cell: Any) -> Any:
+    values = parsed(cell)
+    if not isinstance(values, Mapping):
+        return values
+    return {"calories" if name == "energy" else name: value for name, value in values.items()}
+
+
+LAYOUT = Layout(
+    "Recipe1M",
+    signature=("ingredients", "nutrvaluesper100g"),
+    rules={
+        "ingredients": Rule(("ingredients", "quantity", "unit"), lines),
+        "nutriments": Rule(("nutrvaluesper100g",), energy_in_kcal),
+    },
+    basis="per_100g",
+)

@@ -1,0 +1,5 @@
+"""RecipeNLG. Its unnamed first column numbers the recipes of the whole data set."""
+
+from .layout import Layout, Rule
+
+LAYOUT = Layout("RecipeNLG", signature=("ingredients", "directions", "ner"), rules={"id": Rule(("",))})

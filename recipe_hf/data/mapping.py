@@ -1,0 +1,176 @@
+"""One row, under its plan, as a record."""
+
+from collections.abc import Mapping
+from datetime import date
+from typing import Any
+
+from ..model.errors import RecipeError
+from ..model.records import Basis, Recipe
+from ..model.servings import read_servings
+from . import limits
+from .cells import as_text, is_unknown, plain
+from .columns import LABEL_FIELDS, Plan
+from .findings import Findings
+from .labels import NutrimentsOfRow, already_clean, read_basis
+from .layouts.layout import Doubtful
+from .lists import Splitter, read_list, split_ingredients, split_steps, split_tags
+from .numbers import Numbers
+from .options import ReadOptions
+from .text import means_unknown, quoted
+
+LARGEST_EXACT_FLOAT = 2**53
+
+
+def read_id(value: Any) -> str | int | None:
+    if type(value) is int:
+        return value
+    value = plain(value)
+    if isinstance(value, float) and value.is_integer() and abs(value) <= LARGEST_EXACT_FLOAT:
+        return int(value)  # a table with one id missing holds the rest as floats
+    if isinstance(value, Mapping) and len(value) == 1:
+        value = next(iter(value.values()))  # MongoDB's {"$oid": ...}
+    if value is None or type(value) is int:
+        return value
+    return (value.strip() if isinstance(value, str) and value.isprintable() else as_text(value)) or None
+
+
+class RecipeMapper:
+    def __init__(self, options: ReadOptions, labels: bool, findings: Findings) -> None:
+        self.options = options
+        self.findings = findings
+        self.report = findings.report
+        self.labels = labels
+        self.numbers = Numbers(options.decimal_mark)
+        self.category_spellings: dict[str, str] = {}
+        self.readers = {
+            "id": read_id,
+            "title": self.title,
+            "ingredients": lambda value: self.items(value, self.split_ingredients),
+            "steps": lambda value: self.items(value, split_steps),
+            "servings": self.servings,
+            "nutriments": lambda value: value,
+            "basis": read_basis,
+            "tags": self.tags,
+            "category": self.category,
+        }
+
+    def recipe(self, row: Mapping[Any, Any], plan: Plan) -> Recipe:
+        fields: dict[str, Any] = {}
+        for name, (columns, combine) in plan.rules.items():
+            if not self.labels and name in LABEL_FIELDS:
+                continue
+            read = self.readers[name]
+            try:
+                if combine:
+                    fields[name] = read(self.undoubted(combine(*(plain(row.get(column)) for column in columns))))
+                elif len(columns) == 1:
+                    value = row[columns[0]]
+                    fields[name] = None if value is None else read(value)
+                elif name == "servings":
+                    fields[name] = read([row[column] for column in columns])
+                else:
+                    lists = [items for column in columns if (items := read(row[column])) is not None]
+                    fields[name] = read([item for items in lists for item in items]) if lists else None
+            except RecipeError as error:
+                raise RecipeError(f"column {quoted(columns[0])}: {error}") from None
+        nutriments, basis = self.nutriments(row, plan, fields) if self.labels else (None, None)
+        recipe: Recipe = {
+            "id": fields.get("id"),
+            "title": fields.get("title"),
+            "ingredients": fields.get("ingredients") or [],
+            "steps": fields.get("steps") or [],
+            "servings": fields.get("servings"),
+            "nutriments": nutriments,
+            "basis": basis,
+            "tags": fields.get("tags"),
+            "category": fields.get("category"),
+        }
+        check_size(recipe)
+        return recipe
+
+    def undoubted(self, value: Any) -> Any:
+        if isinstance(value, Doubtful):
+            self.report(value.doubt, "")
+            return value.value
+        return value
+
+    def title(self, value: Any) -> str | None:
+        title = as_text(value)
+        return None if means_unknown(title) else title
+
+    def items(self, value: Any, split: Splitter) -> list[str] | None:
+        separator = self.options.list_separator
+        if separator and isinstance(value, str):
+            return read_list(value, lambda text: text.split(separator))
+        return read_list(value, split)
+
+    def split_ingredients(self, text: str) -> list[str]:
+        lines = split_ingredients(text)
+        if "," in text and ";" not in text and "|" not in text:
+            self.report("ingredients on one line were told apart by their commas (see --list_separator)", quoted(text))
+        return lines
+
+    def servings(self, value: Any) -> float | None:
+        if type(value) is int and 0 < value < 1000:
+            return float(value)
+        value = plain(value)
+        stated = [item for item in map(plain, value if isinstance(value, list) else [value]) if not is_unknown(item)]
+        for item in stated:
+            if isinstance(item, date):
+                self.report("a spreadsheet turned the servings into a date, so they are unknown", str(item))
+                return None
+            if servings := read_servings(as_text(item) if isinstance(item, str) else item):
+                return servings
+        if stated:
+            self.report("the yield is no number of servings, so they are unknown", quoted(stated[0]))
+        return None
+
+    def tags(self, value: Any) -> list[str] | None:
+        tags = self.items(as_text(value) if isinstance(value, int | float) else value, split_tags)
+        return tags and list(dict.fromkeys(" ".join(tag.casefold().split()) for tag in tags))
+
+    def category(self, value: Any) -> str | None:
+        if type(value) is str and value in self.category_spellings:
+            return self.category_spellings[value]
+        names = read_list(as_text(value) if isinstance(value, int | float) else value, lambda text: [text])
+        if not names:
+            return None
+        if len(names) > 1:
+            self.report("several categories, of which the first was kept", quoted(names))
+        name = " ".join(names[0].split())
+        return self.category_spellings.setdefault(name.casefold(), name)
+
+    def nutriments(
+        self, row: Mapping[Any, Any], plan: Plan, fields: dict[str, Any]
+    ) -> tuple[dict[str, float] | None, Basis | None]:
+        nested = fields.get("nutriments")
+        bases = {fields.get("basis"), plan.basis, self.options.basis}
+        amounts = None if plan.nutriments else {} if nested is None else already_clean(nested)
+        if amounts is None:
+            found = NutrimentsOfRow(self.numbers, self.report)
+            column = None
+            try:
+                if nested is not None:
+                    column = plan.rules["nutriments"].columns[0]
+                    found.add_all(nested, keep_others=str(column).lower() == "nutriments")
+                    self.findings.ignore(plan, (f"{column}.{name}" for name in found.ignored))
+                for column, nutriment in plan.nutriments.items():
+                    found.add(nutriment, row[column])
+            except RecipeError as error:
+                raise RecipeError(f"column {quoted(column)}: {error}") from None
+            amounts = found.amounts
+            bases |= found.bases
+        if not amounts:
+            return None, None
+        if "per_100g" in bases and "per_serving" in bases:
+            against = f"--basis is {self.options.basis}, but the row says otherwise" if self.options.basis else None
+            raise RecipeError(f"{against or 'has nutriments both per serving and per 100 g'}. Bases cannot be mixed.")
+        return amounts, "per_100g" if "per_100g" in bases else "per_serving"
+
+
+def check_size(recipe: Recipe) -> None:
+    ingredients, steps = recipe["ingredients"], recipe["steps"]
+    limits.check(len(ingredients), limits.INGREDIENT_LINES, "ingredient lines in a recipe")
+    limits.check(len(steps), limits.STEPS, "steps in a recipe")
+    characters = len(recipe["title"] or "") + sum(map(len, ingredients)) + sum(map(len, steps))
+    limits.check(characters, limits.RECIPE_CHARACTERS, "characters in a recipe")
