@@ -39,7 +39,7 @@ def column_pairs(given: Mapping[str, str] | Iterable[str] | str) -> dict[str, st
     """A file of arguments may give a mapping or one string, where the command line gives a list."""
     if isinstance(given, Mapping):
         return dict(given)
-    pairs = {}
+    pairs: dict[str, str] = {}
     for text in [given] if isinstance(given, str) else given:
         if PAIR.sub("", text).strip():
             raise RecipeError(f"--columns is {text!r}. Write it as 'Dish=title,What you need=ingredients'.")
@@ -49,4 +49,4 @@ def column_pairs(given: Mapping[str, str] | Iterable[str] | str) -> dict[str, st
 
 def read_options(arguments: argparse.Namespace) -> ReadOptions:
     given = {f.name: value for f in fields(ReadOptions) if (value := getattr(arguments, f.name, None)) is not None}
-    return ReadOptions(**given | {"columns": column_pairs(given.get("columns", ()))})
+    return ReadOptions(columns=column_pairs(given.pop("columns", ())), **given)

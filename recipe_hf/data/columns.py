@@ -73,7 +73,8 @@ def in_order(*cells: Any) -> list[Any]:
 
 
 class Columns:
-    def __init__(self, options: ReadOptions) -> None:
+    def __init__(self, options: ReadOptions, labels: bool = True) -> None:
+        self.labels = labels
         self.basis = options.basis
         self.chosen: dict[str, Target] = {}
         self.unseen: dict[str, str] = {}
@@ -97,6 +98,10 @@ class Columns:
         flattened = FLATTENED.fullmatch(str(column))
         return other_nutriment(flattened[1]) if flattened else None
 
+    def is_read(self, target: Target | None) -> bool:
+        is_label = isinstance(target, Nutriment) or target in LABEL_FIELDS
+        return target not in (None, IGNORE) and (self.labels or not is_label)
+
     def count_known(self, names: Iterable[Any]) -> int:
         """How well `names` would do as the columns of a recipe: 0 if none of them is a text field."""
         targets = {self.target_of(name) for name in names if isinstance(name, str) and len(name) < 200} - {None}
@@ -113,15 +118,15 @@ class Columns:
         plan = Plan(layout, basis=layout.basis)
         overruled = {self.chosen[key] for key in by_key.keys() & self.chosen.keys()}
         for name, (keys, read) in layout.rules.items():
-            if name not in overruled and keys[0] in by_key and keys[0] not in self.chosen:
+            if self.is_read(name) and name not in overruled and keys[0] in by_key and keys[0] not in self.chosen:
                 plan.rules[name] = Rule(tuple(by_key.get(key) for key in keys), read)
         used = {column for rule in plan.rules.values() for column in rule.columns}
         candidates: dict[Target | None, list[Any]] = {}
         for column in columns:
-            if column not in used:
-                candidates.setdefault(self.target_of(column), []).append(column)
+            if column not in used and self.is_read(target := self.target_of(column)):
+                candidates.setdefault(target, []).append(column)
         for target, found in candidates.items():
-            if isinstance(target, str) and target != IGNORE and target not in plan.rules:
+            if isinstance(target, str) and target not in plan.rules:
                 plan.rules[target] = self.rule_for(target, found)
         self.add_nutriments(plan, {t: found for t, found in candidates.items() if isinstance(t, Nutriment)})
         used = {*plan.nutriments, *(column for rule in plan.rules.values() for column in rule.columns)}

@@ -15,6 +15,7 @@ SAMPLED_CHARACTERS = 2_000_000
 COMPARED_RECIPES = 20_000
 EXAMPLES = 3
 LISTED_NAMES = 40
+LISTED_SOURCES = 8
 LABELS = ("servings", "nutriments", "tags", "category")
 BASIS_WORDS = {"per_serving": "per serving", "per_100g": "per 100 g"}
 
@@ -65,6 +66,8 @@ class Findings:
         self.problems: Counter[str] = Counter()
         self.examples: defaultdict[str, list[str]] = defaultdict(list)
         self.not_read: dict[str, None] = {}
+        self.sources = 0
+        self.first_sources: list[str] = []
 
     def report(self, problem: str, value: str = "") -> None:
         """A problem of the row at `place`."""
@@ -76,6 +79,11 @@ class Findings:
 
     def pass_over(self, what: str) -> None:
         remember(self.not_read, [what])
+
+    def add_source(self, name: str, recipes: int) -> None:
+        self.sources += 1
+        if self.sources <= LISTED_SOURCES:
+            self.first_sources.append(f"{name} ({recipes:,})")
 
     def add_plan(self, plan: Plan) -> None:
         seen = self.layouts.setdefault(plan.layout.name, LayoutSeen(plan.layout.remark))
@@ -112,6 +120,9 @@ class Findings:
         return f" in the first {count:,} recipes" if self.recipes > count else ""
 
     def facts(self, labels: bool) -> Iterator[tuple[str, str]]:
+        if self.sources > 1:
+            more = self.sources - len(self.first_sources)
+            yield "From", ", ".join(self.first_sources) + (f" and {more:,} more" if more else "")
         for name, seen in self.layouts.items():
             yield "Layout", f"{name}, {counted(seen.recipes, 'recipe')}. {seen.remark}".strip()
             yield "  Columns", listed(seen.mappings)

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 from ..model.errors import RecipeError
 from ..model.records import Basis
+from . import limits
 from .cells import as_text, is_unknown, key_of, plain
 from .literals import read_literal
 from .numbers import Numbers, UnreadableError
@@ -28,7 +30,7 @@ def already_clean(nutriments: Any) -> dict[str, float] | None:
     known = {
         name: float(value)
         for name, value in nutriments.items()
-        if (type(value) is float or type(value) is int) and -1e308 < value < 1e308
+        if (type(value) is float or type(value) is int) and 0 <= value < 1e308
     }
     return known if len(known) + list(nutriments.values()).count(None) == len(nutriments) else None
 
@@ -54,6 +56,10 @@ def entries_in(value: Any) -> Iterator[tuple[str, Any]]:
         yield from ((as_text(item["name"]), item) for item in value)
     else:
         raise RecipeError(f'{quoted(value)} does not name its nutriments. Write them as {{"calories": 250}}.')
+
+
+def has_unit(amount: Any) -> bool:
+    return isinstance(amount, str) and any(map(str.isalpha, amount))
 
 
 class NutrimentsOfRow:
@@ -87,14 +93,15 @@ class NutrimentsOfRow:
             keep_others = False
             if PER_100G.search(value):
                 self.bases.update(("per_100g", "per_serving") if PER_SERVING.search(value) else ("per_100g",))
-        entries = list(entries_in(value))
+        entries = list(islice(entries_in(value), limits.ITEMS + 1))
+        limits.check_items(len(entries))
         if isinstance(value, str) and not any(nutriment_named(name) for name, _ in entries):
             self.report("nutrition text names no known nutriment", quoted(value))
         for name, amount in sorted(entries, key=lambda entry: entry[0] not in SPELLINGS):
             named = nutriment_named(name)
             if key_of(name) == "servingsize":
                 self.bases.update(["per_100g"] if HUNDRED_GRAMS.fullmatch(key_of(amount)) else [])
-            elif named and named.name not in self.amounts and (named.unit or not keep_others):
+            elif named and named.name not in self.amounts and (named.unit or not keep_others or has_unit(amount)):
                 self.add(named, amount)
             elif key_of(name) in NO_NUTRIMENT or is_unknown(plain(amount)):
                 continue

@@ -18,6 +18,7 @@ STARTS_WITH_AMOUNT = re.compile(
     r"\s*+[\d¼-¾⅐-⅞](?![\d¼-¾⅐-⅞\s/.x×-]{0,12}(?:to [\d¼-¾⅐-⅞\s/.-]{1,8})?"
     r"(?:%|°|degrees|(?:inch(?:es)?|cm|mm|\")[\s-]*+(?:thick|long|wide|dice|cubes|pieces|slices|strips|in\b|,|$)))"
 )
+BARE_LIST = re.compile(r"\[([^\]]++)\]|\{([^}]++)\}")  # `[vegan, quick]`, or PostgreSQL's `{vegan,"one pot"}`
 PUNCTUATION = re.compile(r"[()]|[;|]|(?<!\d),|,(?!\d)")
 
 GROUP_KEYS = ("itemlistelement", "ingredients", "items", "steps", "instructions")
@@ -124,6 +125,8 @@ def lines_in_dict(item: Mapping[Any, Any], depth: int) -> Iterator[str]:
 def lines_in(value: Any, depth: int = 0) -> Iterator[str]:
     limits.check(depth, limits.NESTING, "levels of nesting")
     value = plain(value)
+    if isinstance(value, list | Mapping):
+        limits.check_items(len(value))
     if isinstance(value, list):
         for item in value:
             yield from lines_in(item, depth + 1)
@@ -136,20 +139,30 @@ def lines_in(value: Any, depth: int = 0) -> Iterator[str]:
 def read_list(value: Any, split: Splitter = split_steps) -> list[str] | None:
     """`None` where the cell is empty. `split` divides text that has no line breaks."""
     if type(value) is list:
+        limits.check_items(len(value))
         try:
-            if is_plain("".join(value)):
+            limits.check_characters(len(joined := "".join(value)))
+            if is_plain(joined):
                 return [line for item in value if (line := item.strip())] or ([] if not value else None)
         except TypeError:
             pass  # not every item is text
     value = plain(value)
+    if isinstance(value, list) and len(value) == 1 and isinstance(value[0], str):
+        value = without_markup(value[0]).splitlines() or value  # the whole list may be in its only item
     if is_unknown(value):
         return None
     if isinstance(value, str) and isinstance(value := read_literal(value), str):
         text = without_markup(value).strip()
-        if text.startswith("[") and text.find("]") == len(text) - 1:
-            text = text[1:-1]
-        lines = text.splitlines()
-        value = [BULLET.sub("", line) for line in (lines if len(lines) > 1 else split(text))]
+        if bare := BARE_LIST.fullmatch(text):
+            text = bare[1] or bare[2]
+        lines = text.replace("\\n", "\n").splitlines()  # databases export a line break as backslash and n
+        items = [BULLET.sub("", line) for line in (lines if len(lines) > 1 else split(text))]
+        value = [item.strip(' "') for item in items] if bare else items
     if not isinstance(value, list | Mapping):
         raise RecipeError(f"{quoted(value)} is neither text nor a list.")
-    return [line for line in map(clean_line, lines_in(value)) if line] or ([] if not value else None)
+    found, characters = [], 0
+    for line in filter(None, map(clean_line, lines_in(value))):
+        found.append(line)
+        limits.check_items(len(found))
+        limits.check_characters(characters := characters + len(line))
+    return found or ([] if not value else None)

@@ -15,13 +15,21 @@ QUOTED = r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'"""
 ITEM = re.compile(rf"\s*+(?:u?({QUOTED})|(NA_character_|NA|None|NULL|null|nan|NaN)|(-?\d++(?:\.\d*+)?))\s*+,?", re.S)
 ONE_STRING = re.compile(QUOTED, re.S)
 BRACKETED = re.compile(r"\[(.*)\]|c?\((.*)\)|\{(.*)\}", re.S)
-SURELY_A_LITERAL = re.compile(r"""(?:\[|c\(|\{)\s*+["'{\[]""")
+SURELY_A_LITERAL = re.compile(r"""(?:\[|c\()\s*+["'{\[]|\{\s*+(?:["'][^"']*+["']\s*+:|[{\[])""")
+
+
+class NanAsNone(ast.NodeTransformer):
+    """pandas prints a missing value as `nan`, which is no literal."""
+
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        return ast.Constant(None) if node.id == "nan" else node
 
 
 def python_literal(text: str) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about backslashes that escape nothing
-        return ast.literal_eval(text)
+        tree = ast.parse(text, mode="eval")
+    return ast.literal_eval(NanAsNone().visit(tree) if "nan" in text else tree)
 
 
 def unquote(token: str) -> str:
@@ -45,7 +53,7 @@ def flat_items(inside: str) -> list[Any] | None:
 
 def read_literal(text: str) -> Any:
     """The list or dict that `text` spells, or `text` itself where it is ordinary text."""
-    limits.check(len(text), limits.RECIPE_CHARACTERS, "characters in a recipe")
+    limits.check_characters(len(text))
     literal = text.strip()
     if literal == "character(0)":
         return []

@@ -1,6 +1,7 @@
 """One row, under its plan, as a record."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from datetime import date
 from typing import Any
 
@@ -9,7 +10,7 @@ from ..model.records import Basis, Recipe
 from ..model.servings import read_servings
 from . import limits
 from .cells import as_text, is_unknown, plain
-from .columns import LABEL_FIELDS, Plan
+from .columns import Plan
 from .findings import Findings
 from .labels import NutrimentsOfRow, already_clean, read_basis
 from .layouts.layout import Doubtful
@@ -19,6 +20,9 @@ from .options import ReadOptions
 from .text import means_unknown, quoted
 
 LARGEST_EXACT_FLOAT = 2**53
+MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+# What a spreadsheet makes of `4-6`.
+DATE = re.compile(rf"\d\d?[-. ]+{MONTH}(?:-\d+)?|{MONTH}[- ]\d\d?|\d+([-/.])\d\d?\1\d+(?:[ T][\d:]+)?", re.I)
 
 
 def read_id(value: Any) -> str | int | None:
@@ -42,7 +46,7 @@ class RecipeMapper:
         self.labels = labels
         self.numbers = Numbers(options.decimal_mark)
         self.category_spellings: dict[str, str] = {}
-        self.readers = {
+        self.readers: dict[str, Callable[[Any], Any]] = {
             "id": read_id,
             "title": self.title,
             "ingredients": lambda value: self.items(value, self.split_ingredients),
@@ -57,8 +61,6 @@ class RecipeMapper:
     def recipe(self, row: Mapping[Any, Any], plan: Plan) -> Recipe:
         fields: dict[str, Any] = {}
         for name, (columns, combine) in plan.rules.items():
-            if not self.labels and name in LABEL_FIELDS:
-                continue
             read = self.readers[name]
             try:
                 if combine:
@@ -67,7 +69,7 @@ class RecipeMapper:
                     value = row[columns[0]]
                     fields[name] = None if value is None else read(value)
                 elif name == "servings":
-                    fields[name] = read([row[column] for column in columns])
+                    fields[name] = self.servings(*(row[column] for column in columns))
                 else:
                     lists = [items for column in columns if (items := read(row[column])) is not None]
                     fields[name] = read([item for items in lists for item in items]) if lists else None
@@ -96,7 +98,7 @@ class RecipeMapper:
 
     def title(self, value: Any) -> str | None:
         title = as_text(value)
-        return None if means_unknown(title) else title
+        return None if means_unknown(title) and title != "Nan" else title  # the bread, not NaN
 
     def items(self, value: Any, split: Splitter) -> list[str] | None:
         separator = self.options.list_separator
@@ -110,16 +112,18 @@ class RecipeMapper:
             self.report("ingredients on one line were told apart by their commas (see --list_separator)", quoted(text))
         return lines
 
-    def servings(self, value: Any) -> float | None:
-        if type(value) is int and 0 < value < 1000:
-            return float(value)
-        value = plain(value)
-        stated = [item for item in map(plain, value if isinstance(value, list) else [value]) if not is_unknown(item)]
-        for item in stated:
-            if isinstance(item, date):
-                self.report("a spreadsheet turned the servings into a date, so they are unknown", str(item))
+    def servings(self, *cells: Any) -> float | None:
+        """Of several columns, such as servings and yield, the first that gives a number."""
+        if type(cells[0]) is int and 0 < cells[0] < 1000:
+            return float(cells[0])
+        stated = [cell for cell in map(plain, cells) if not is_unknown(cell) and cell != []]
+        for cell in stated:
+            if isinstance(cell, date) or (isinstance(cell, str) and DATE.fullmatch(cell.strip())):
+                self.report("a spreadsheet turned the servings into a date, so they are unknown", str(cell))
                 return None
-            if servings := read_servings(as_text(item) if isinstance(item, str) else item):
+            if servings := read_servings(
+                read_list(cell, lambda text: [text]) if isinstance(cell, str | list | dict) else cell
+            ):
                 return servings
         if stated:
             self.report("the yield is no number of servings, so they are unknown", quoted(stated[0]))
@@ -127,7 +131,7 @@ class RecipeMapper:
 
     def tags(self, value: Any) -> list[str] | None:
         tags = self.items(as_text(value) if isinstance(value, int | float) else value, split_tags)
-        return tags and list(dict.fromkeys(" ".join(tag.casefold().split()) for tag in tags))
+        return tags and list(dict.fromkeys(" ".join(tag.lower().split()) for tag in tags))
 
     def category(self, value: Any) -> str | None:
         if type(value) is str and value in self.category_spellings:
@@ -172,5 +176,4 @@ def check_size(recipe: Recipe) -> None:
     ingredients, steps = recipe["ingredients"], recipe["steps"]
     limits.check(len(ingredients), limits.INGREDIENT_LINES, "ingredient lines in a recipe")
     limits.check(len(steps), limits.STEPS, "steps in a recipe")
-    characters = len(recipe["title"] or "") + sum(map(len, ingredients)) + sum(map(len, steps))
-    limits.check(characters, limits.RECIPE_CHARACTERS, "characters in a recipe")
+    limits.check_characters(len(recipe["title"] or "") + sum(map(len, ingredients)) + sum(map(len, steps)))

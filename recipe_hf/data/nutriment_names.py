@@ -21,6 +21,9 @@ SPELLINGS = {
     "calcium_mg": "calcium",
     "iron_mg": "iron",
     "potassium_mg": "potassium",
+    "magnesium_mg": "magnesium",
+    "phosphorus_mg": "phosphorus",
+    "zinc_mg": "zinc",
     "vitamin_c_mg": "vitaminc vitc",
 }
 NUTRIMENT_BY_SPELLING = {spelling: name for name, spellings in SPELLINGS.items() for spelling in spellings.split()}

@@ -34,7 +34,7 @@ class RecipeReader:
     def __init__(self, sources: Any, options: ReadOptions | None = None, *, labels: bool = True) -> None:
         self.options = options or ReadOptions()
         self.labels = labels
-        self.columns = Columns(self.options)
+        self.columns = Columns(self.options, labels)
         self.sources = open_sources(sources, self.options)
         self.files: list[Path] = [path for source in self.sources for path in source.files]
         self.findings = Findings()
@@ -93,7 +93,9 @@ class RecipeReader:
             yield recipe
         if strangers and not found_text:
             raise RecipeError(printable(f"{source.name}: {no_text_column(strangers)}"))
-        if not count and source.files:
+        if count:
+            findings.add_source(source.name, count)
+        elif source.files:
             findings.pass_over(f"{source.name} (no recipes)")
 
     def new_plan(self, row: Mapping[Any, Any]) -> Plan:

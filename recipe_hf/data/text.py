@@ -4,6 +4,8 @@ import html.entities
 import re
 import unicodedata
 
+from . import limits
+
 ENTITY = re.compile(r"&(?:amp;)*+(#\d{1,7}|#[xX][\da-fA-F]{1,6}|[A-Za-z][A-Za-z\d]{1,30});|&(?:amp;)+")
 # Only real tag names, so that `<1g` and `<optional>` stay.
 BLOCK_TAG = re.compile(r"</?(?:br|p|div|li|ul|ol|h[1-6]|hr|tr|table|blockquote|section)(?:\s[^<>]*+|/)?>", re.I)
@@ -13,7 +15,7 @@ INLINE_TAG = re.compile(
     re.I,
 )
 RAISED_FRACTION = re.compile(r"(?<=\d)(?=<sup>\d{1,2}</sup>(?:[/⁄]|&frasl;))", re.I)
-INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
+INVISIBLE = re.compile("\x1b\\[[\\d;]{0,20}m|[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
 CONTROL = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f]")
 HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 ESCAPING_DEPTH = 4
@@ -41,6 +43,7 @@ def character_for(entity: re.Match[str]) -> str:
 
 def without_markup(text: str) -> str:
     """Line breaks survive, and tags such as `<li>` become line breaks."""
+    limits.check_characters(len(text))
     for _ in range(ESCAPING_DEPTH):  # scraped text has often been escaped more than once
         before = text
         text = ENTITY.sub(character_for, CONTROL.sub(" ", INVISIBLE.sub("", text)))

@@ -22,6 +22,7 @@ HARMLESS_REST = re.compile(r" *+(?:$|[(,;|/]|[\d,.]++ ?%|(?:per|each|a|of which)
 IN_KCAL = re.compile(rf"(?<![\d.,])(?:{NUMBER}) ?(?:kcal|cal)")
 PART = re.compile(rf"(?:of which|incl\.?|including) ([^\W\d][^\d<:()]*+):? ?(<? ?(?:{NUMBER}) ?{UNIT})")
 PART_AMOUNT_FIRST = re.compile(rf"(?:of which|incl\.?|including|\() ?(<? ?(?:{NUMBER}) ?{UNIT}) ([^\W\d][^\d()]*+)")
+NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | {ord("⁄"): ord("/")}  # full-width forms
 TRACES = ("trace", "traces", "tr", "nil", "negligible")
 OFTEN_THOUSANDS = ("calories", "sodium_mg", "potassium_mg", "calcium_mg")
 
@@ -35,10 +36,13 @@ def convert(amount: float, unit: str | None, name: str) -> float:
     wanted = unit_of(name)
     if unit is None:
         raise RecipeError(
-            "energy without a unit could be kcal or kJ. Say which with --columns COLUMN=calories or COLUMN=kj"
+            "energy without a unit could be kcal or kJ. "
+            "Name it calories or kj, in the file or with --columns COLUMN=calories."
         )
     if not math.isfinite(amount):
         raise UnreadableError("is not a finite number")
+    if amount < 0 and wanted:
+        raise UnreadableError("is negative")  # -1 and -999 are common ways to write unknown
     if unit == wanted or wanted is None:
         return amount
     sizes = ENERGY_UNITS if wanted in ENERGY_UNITS else MASS_UNITS
@@ -60,7 +64,7 @@ def read_value(value: Any, nutriment: Nutriment, numbers: Numbers) -> float | No
         return convert(float(value) if abs(value) < 1e308 else math.inf, nutriment.unit, nutriment.name)
     if not isinstance(value, str) or len(value) > LONGEST_VALUE:
         raise UnreadableError("is not a number")
-    text = " ".join(clean_line(value).casefold().split())
+    text = " ".join(clean_line(value).translate(NARROW).casefold().split())
     if text in TRACES:
         return 0.0
     if nutriment.name == "calories" and "kj" in text and (in_kcal := IN_KCAL.search(text.replace("/", " | "))):

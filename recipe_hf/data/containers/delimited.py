@@ -25,10 +25,21 @@ def delimiter_of(top: list[str], usual: str, context: Context) -> str:
 
 
 def cells_in(lines: Iterable[str], delimiter: str, name: str) -> Iterator[list[str]]:
-    number = 0
+    number = characters = 0
+
+    def counted(line: str) -> str:
+        nonlocal characters
+        characters += len(line)
+        if characters > limits.TABLE_ROW_CHARACTERS:
+            raise PlacedError(
+                f"{name}, row {number + 1}: over the limit of {limits.TABLE_ROW_CHARACTERS:,} characters in a row. "
+                "Is a quote not closed?"
+            )
+        return line
+
     try:
-        for cells in csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True):
-            number += 1
+        for cells in csv.reader(map(counted, lines), delimiter=delimiter, strict=True, skipinitialspace=True):
+            number, characters = number + 1, 0
             yield cells
     except csv.Error as error:
         raise PlacedError(
@@ -37,7 +48,7 @@ def cells_in(lines: Iterable[str], delimiter: str, name: str) -> Iterator[list[s
 
 
 def delimited_rows(stream: IO[bytes], name: str, context: Context, usual: str = ",") -> Iterator[Row]:
-    csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_CHARACTERS))
+    csv.field_size_limit(max(csv.field_size_limit(), limits.TABLE_ROW_CHARACTERS))
     lines = lines_of(as_text_stream(stream, context))
     top: list[str] = []
     filled: list[str] = []

@@ -15,9 +15,10 @@ BETWEEN_RECIPES = (r"^(?=# )", r"^(?=## )", r"^(?:-{3,}+|\*{3,}+|={3,}+)$|\f")
 
 
 def pasted_row(text: str, place: str) -> Row:
-    limits.check(len(text), limits.RECIPE_CHARACTERS, "characters in a recipe")
+    limits.check_characters(len(text))
     several = len(INGREDIENTS_HEADING.findall(text)) > 1
-    return place, read_pasted(without_markup(text)), "several ingredient lists, read as one recipe" if several else None
+    found = {name: value for name, value in read_pasted(without_markup(text)).items() if value is not None}
+    return place, found, "several ingredient lists, read as one recipe" if several else None
 
 
 def recipes_in_text(text: str) -> list[str]:
@@ -34,7 +35,7 @@ def recipes_in_text(text: str) -> list[str]:
 
 
 def text_rows(stream: IO[bytes], name: str, context: Context) -> Iterator[Row]:
-    text = whole_text(stream, context, limits.ROW_CHARACTERS)
+    text = whole_text(stream, context, limits.TEXT_FILE_CHARACTERS)
     if "\0" in text:
         raise RecipeError("holds bytes that are no text. If it is UTF-16, give --encoding utf-16-le.")
     recipes = recipes_in_text(text)
@@ -49,6 +50,7 @@ def page_rows(stream: IO[bytes], name: str, context: Context) -> Iterator[Row]:
         raise RecipeError("reading saved pages needs an extra: pip install 'recipe-hf[pages]'") from None
 
     page = whole_text(stream, context, limits.ROW_CHARACTERS)
+    limits.check(page.count("<"), limits.PAGE_TAGS, "HTML tags in a page")
     try:
         # An address of no known site selects the scraper for plain schema.org. Nothing is fetched.
         recipe = scrape_html(page, org_url="https://saved.invalid/", supported_only=False).schema.data

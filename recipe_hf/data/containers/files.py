@@ -5,7 +5,7 @@ import gzip
 import lzma
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from functools import partial
 from pathlib import PurePath
 from typing import IO, Any
@@ -49,8 +49,14 @@ def format_of(path: PurePath) -> str | None:
 
 
 def is_litter(part: str) -> bool:
-    """What systems, office programs and browsers leave beside people's files."""
-    return (part.startswith((".", "~$", "__MACOSX")) and part != "..") or part.endswith("_files")
+    """What systems and office programs leave beside people's files."""
+    return part.startswith((".", "~$", "__MACOSX")) and part != ".."
+
+
+def belongs_to_page(folder: str, neighbours: Container[str]) -> bool:
+    """A browser saves the scripts and frames of `soup.html` in `soup_files`."""
+    page = folder.removesuffix("_files")
+    return page != folder and any(page + suffix in neighbours for suffix in (".html", ".htm"))
 
 
 def holds_recipes(path: PurePath) -> bool:
@@ -66,10 +72,12 @@ def archive_rows(stream: IO[bytes], name: str, context: Context) -> Iterator[Row
     context.archive_depth += 1
     limits.check(context.archive_depth, limits.ARCHIVE_DEPTH, "archives inside one another")
     with zipfile.ZipFile(seekable(stream)) as archive:
-        members = []
+        members, names = [], set(archive.namelist())
         for member in sorted(archive.infolist(), key=lambda member: member.filename):
             path = PurePath(member.filename)
             if member.is_dir() or any(map(is_litter, path.parts)):
+                continue
+            if "_files" in member.filename and any(belongs_to_page(p.as_posix(), names) for p in path.parents):
                 continue
             if holds_recipes(path):
                 members.append(member)
@@ -118,6 +126,8 @@ def file_rows(
             f"{name}: is not {context.options.encoding.upper()} text, near {str(near)[1:]}. Give --encoding: "
             "Excel on Windows saves CSV as cp1252, and Unicode text as utf-16."
         )
+    except MemoryError:
+        message = f"{name}: has a row that does not fit in memory."
     except RecursionError:
         message = f"{name}: is nested too deeply."
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError) as error:

@@ -4,8 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
+from ...model.errors import RecipeError
 from .. import limits
-from ..columns import Columns, no_text_column, rivals
+from ..cells import key_of
+from ..columns import TEXT_FIELDS, Columns, no_text_column, rivals
+from ..labels import PER_100G
+from ..nutriment_names import Nutriment, nutriment_named
 from .rows import Context, PlacedError, Row
 
 ROWS_TO_FIND_HEADER = 30
@@ -36,10 +40,31 @@ def column_names(header: Cells, columns: Columns) -> list[str]:
     names: dict[str, None] = {}
     for position, cell in enumerate(header, 1):
         name = "" if cell is None else str(cell).strip()
-        if name in names and columns.target_of(name):
+        if name in names and columns.is_read(columns.target_of(name)):
             raise rivals([name, name], "the same field")
         names[f"{name} (column {position})".strip() if name in names else name] = None
     return list(names)
+
+
+def names_with_units(names: list[str], cells: Cells, columns: Columns) -> list[str] | None:
+    """`Energy` above `kJ` is `Energy kJ`. `None` unless `cells` are such a row of units."""
+    filled = {name: cell for name, cell in zip(names, cells, strict=False) if cell is not None and key_of(cell)}
+    if any(columns.target_of(name) in TEXT_FIELDS for name in filled):
+        return None
+    units = {name: cell for name, cell in filled.items() if isinstance(columns.target_of(name), Nutriment)}
+    if not any(nutriment_named(f"{stem} {cell}") for cell in units.values() for stem in ("energy", "fat")):
+        return None
+    return [f"{name} {units[name]}" if name in units and key_of(name) not in columns.chosen else name for name in names]
+
+
+def check_notes(notes: Iterable[tuple[int, Cells]], names: list[str], columns: Columns) -> None:
+    """What stands above the header is not read, yet it may be all that tells the basis."""
+    targets = [target for target in map(columns.target_of, names) if columns.is_read(target)]
+    bases = {target.basis for target in targets if isinstance(target, Nutriment)}
+    if bases == {None} and not columns.basis and "basis" not in targets:
+        for number, cells in notes:
+            if any(isinstance(cell, str) and PER_100G.search(cell) for cell in cells):
+                raise RecipeError(f"row {number} speaks of 100 g. Give --basis per_100g or --basis per_serving.")
 
 
 def rows_in_grid(grid: Iterable[Cells], name: str, context: Context, rows_are_ragged: bool = False) -> Iterator[Row]:
@@ -57,7 +82,11 @@ def rows_in_grid(grid: Iterable[Cells], name: str, context: Context, rows_are_ra
         context.pass_over(f"{name}, what stands above the header in row {top[at][0]}")
     header = top[at][1]
     names = column_names(header, context.columns)
-    for number, cells in chain(top[at + 1 :], rows):
+    below = top[at + 1 :]
+    if below and (with_units := names_with_units(names, below[0][1], context.columns)):
+        names, below = with_units, below[1:]
+    check_notes(top[:at], names, context.columns)
+    for number, cells in chain(below, rows):
         place = f"{name}, row {number}"
         if cells[1:] == header[1:] and str(cells[0]).lstrip("\ufeff") == str(header[0]):
             context.pass_over(f"{place} (the header again)")

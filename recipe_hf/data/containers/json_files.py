@@ -19,6 +19,8 @@ RECIPE_PARTS = ("ingredients", "steps")
 
 
 def invalid(place: str, error: Exception, advice: str = "") -> PlacedError:
+    if isinstance(error, RecursionError):
+        return PlacedError(f"{place}: is nested too deeply.")
     cause = error.msg.removesuffix(" at") if isinstance(error, json.JSONDecodeError) else str(error)
     return PlacedError(f"{place}: is not valid JSON ({cause}).{advice}")
 

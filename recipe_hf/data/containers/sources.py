@@ -12,7 +12,7 @@ from ...model.errors import RecipeError
 from ..options import FORMATS, ReadOptions
 from ..text import printable, quoted
 from .documents import pasted_row
-from .files import UNPACKERS, file_rows, format_of, holds_recipes, is_litter, kind_of_file
+from .files import UNPACKERS, belongs_to_page, file_rows, format_of, holds_recipes, is_litter, kind_of_file
 from .rows import Context, Row
 from .tables import dataset_rows, frame_rows
 
@@ -46,7 +46,7 @@ def object_rows(items: list[tuple[int, Any]], context: Context) -> Iterator[Row]
 
 
 def file_source(path: Path, input_format: str | None = None) -> Source:
-    rows = partial(file_rows, partial(path.open, "rb"), str(path), input_format=input_format)
+    rows = partial(file_rows, lambda: path.open("rb"), str(path), input_format=input_format)
     return Source(str(path), rows, [path])
 
 
@@ -74,7 +74,7 @@ def folder_sources(folder: Path) -> Iterator[Source]:
             yield Source(parent, rows, [path for path in Path(parent).rglob("*") if path.is_file()])
             subfolders.clear()
             continue
-        subfolders[:] = sorted(name for name in subfolders if not is_litter(name))
+        subfolders[:] = sorted(name for name in subfolders if not (is_litter(name) or belongs_to_page(name, names)))
         for path in (Path(parent, name) for name in sorted(names) if not is_litter(name)):
             if holds_recipes(path):
                 yield file_source(path)
@@ -84,7 +84,7 @@ def folder_sources(folder: Path) -> Iterator[Source]:
 
 
 def named_sources(name: str | os.PathLike[str], options: ReadOptions) -> list[Source]:
-    path = Path(os.path.expanduser(name))
+    path = Path("/dev/stdin" if name == "-" else os.path.expanduser(name))
     shown = printable(os.fspath(name))
     if name and os.path.isdir(path):
         sources = list(folder_sources(path))

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Any
 
 from ...model.errors import RecipeError
+from .. import limits
 from ..options import ReadOptions
 from .grid import column_names
 from .rows import Context, Row, seekable
 
-BATCH_ROWS = 256
+BATCH_ROWS = 64
 
 
 def named_classes(value: Any, names: list[str]) -> Any:
@@ -39,6 +40,8 @@ def parquet_rows(stream: IO[bytes], name: str, context: Context) -> Iterator[Row
     try:
         file = pyarrow.parquet.ParquetFile(seekable(stream), buffer_size=1 << 20, pre_buffer=False)
         described = json.loads((file.schema_arrow.metadata or {}).get(b"huggingface", "{}"))
+        for group in map(file.metadata.row_group, range(file.num_row_groups)):
+            limits.check(group.total_byte_size // max(1, group.num_rows), limits.ROW_CHARACTERS, "bytes in a row")
         batches = file.iter_batches(BATCH_ROWS, use_threads=False)
         yield from arrow_rows(batches, described.get("info", {}).get("features", {}), name)
     except pyarrow.ArrowException as error:

@@ -1,11 +1,14 @@
 """Recipe1M with nutritional information: parallel lists of quantity, unit and name, and nutriments per 100 g."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from ..lists import ingredient_line, name_of
 from ..literals import read_literal
 from .layout import Doubtful, Layout, Rule
+
+LOST_SLASH = re.compile(r"(?:1[2348]|23|34|[357]8) (?:cup|teaspoon|tablespoon|pound|pint|quart|gallon)\b")
 
 
 def parsed(cell: Any) -> Any:
@@ -19,10 +22,16 @@ def lines(*cells: Any) -> Any:
     if not all(isinstance(items, list) and len(items) == len(names) for items in (quantities, units)):
         return Doubtful(names, "quantities, units and ingredients differ in number, so the amounts were left out")
     # Every quantity here was a measure: one that has lost its unit is not a count.
-    return [
+    measured = [
         ingredient_line(name_of(quantity) if name_of(unit) else None, unit, name)
         for quantity, unit, name in zip(quantities, units, names, strict=True)
     ]
+    # Its nutriments were computed from the 12 cups too, so mending the line would set it against its label.
+    if any(map(LOST_SLASH.match, measured)):
+        return Doubtful(
+            measured, "a fraction seems to have lost its slash (12 cup for 1/2); kept, as its labels use it"
+        )
+    return measured
 
 
 def energy_in_kcal(cell: Any) -> Any:

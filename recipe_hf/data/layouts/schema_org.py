@@ -30,8 +30,13 @@ def recipes_in(node: Any) -> Iterator[Mapping[str, Any]]:
 
 
 def tags(keywords: Any, diets: Any) -> list[str] | None:
-    diet_names = [WORD_START.sub(" ", DIET.sub(r"\1", diet[:200])) for diet in read_list(diets, split_tags) or []]
-    return [*(read_list(keywords, split_tags) or []), *diet_names] or None
+    diet_names = [WORD_START.sub(" ", DIET.sub(r"\1", diet[:200])) for diet in names_in(diets) or []]
+    return [*(names_in(keywords) or []), *diet_names] or None
+
+
+def names_in(names: Any) -> list[str] | None:
+    """Some sites put a database number, or `false`, where the name belongs."""
+    return None if isinstance(names, int) else read_list(names, split_tags)
 
 
 def nutriments(nutrition: Any, recipe_yield: Any) -> Any:
@@ -47,7 +52,8 @@ LAYOUT = Layout(
     signature=("@type",),
     rules={
         "tags": Rule(("keywords", "suitablefordiet"), tags),
-        "category": Rule(("recipecategory",), lambda names: read_list(names, split_tags)),
+        "category": Rule(("recipecategory",), names_in),
+        "servings": Rule(("recipeyield",)),
         "nutriments": Rule(("nutrition", "recipeyield"), nutriments),
     },
 )
