@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from .numerals import NUMBER_WORDS, number_value
-from .units import DESCRIBING_UNITS, UNITS, UNITS_THAT_IMPLY_ONE, Kind, words
-from .wording import CONTAINERS, PIECES, SIZES, standard_word
+from .units import DESCRIBING_UNITS, METRIC_UNITS, UNITS, UNITS_THAT_IMPLY_ONE, Kind, words
+from .wording import PIECES, SIZES, is_plural, standard_word
 
 HEDGES = words("about approx approximately appx around roughly ca circa up to at least just over under total scant")
 _FULLNESS = words(
@@ -13,10 +13,13 @@ _FULLNESS = words(
 _BEFORE_UNIT = _FULLNESS | SIZES | words("- of a an")
 _RANGE_WORDS = words("- to or a bis")
 _NAMES_AFTER_NUMBER = words("spice up grain island musketeers alarm")
-_NAMES_BEFORE_NUMBER = words("no number type tipo size note notes step page grade gas mark heinz for serves into in")
-_BEFORE_SPELLED_NUMBER = HEDGES | words("of from juice zest : ( plus")
+_NAMES_BEFORE_NUMBER = words(
+    "no number type tipo size note notes step page grade gas mark heinz licor for serves serve feeds into in"
+)
+_BEFORE_SPELLED_NUMBER = HEDGES | words("of from juice zest : plus")
 _ARTICLES = words("a an")
 _MOST_WORDS_BEFORE_UNIT = 3
+_LOWEST_CELSIUS = 18
 
 
 class Measure(NamedTuple):
@@ -109,10 +112,13 @@ def _measure_at(tokens: list[str], start: int) -> Measure | None:
         if upper[0] >= value:
             value, end = (value + upper[0]) / 2, upper[1]
     unit = _unit_after(tokens, end)
+    if unit is not None and tokens[unit] == "c" and start and value >= _LOWEST_CELSIUS:
+        return Measure(start, unit + 1, 0.0, Kind.NONE)  # "warm water (40 C)"
     if unit is not None:
         size, kind = UNITS[tokens[unit]]
         return Measure(start, unit + 1, value * size, kind)
-    if not token[-1].isdigit() and start and (before not in _BEFORE_SPELLED_NUMBER or before == "("):
+    counts_packs = token in NUMBER_WORDS and number_value(token_at(tokens, end))  # "(one 14 oz can)"
+    if start and not (token[-1].isdigit() or before in _BEFORE_SPELLED_NUMBER or counts_packs):
         return None
     after = token_at(tokens, end + (token_at(tokens, end) == "-"))
     if after == "x" and token_at(tokens, end + 2) in DESCRIBING_UNITS and value >= 8 and start == 0:
@@ -126,9 +132,10 @@ def _is_count_then_size(tokens: list[str], first: float, second: float, end: int
     unit = _unit_after(tokens, end)
     if unit is None or not first.is_integer():
         return False
-    word = standard_word(token_at(tokens, unit + 1))
-    is_packed = word in CONTAINERS or word in PIECES
-    return second < first or second >= first * (2.5 if is_packed else 6)
+    following = token_at(tokens, unit + 1)
+    if standard_word(following) in PIECES:
+        return second < first or second >= first * 2.5 or (is_plural(following) and 1 < first <= 4)
+    return second < first or second >= first * (4 if UNITS[tokens[unit]][1] is Kind.MASS else 6)
 
 
 def _join(tokens: list[str], first: Measure, second: Measure) -> Measure | None:
@@ -137,7 +144,8 @@ def _join(tokens: list[str], first: Measure, second: Measure) -> Measure | None:
         return None
     link = " ".join(tokens[first.end : second.start])
     # "1 cup 240 ml" says the same thing twice, where "1 lb 4 oz" names a remainder.
-    is_remainder = link in ("", ",") and second.value < first.value * 0.94
+    is_one_system = (tokens[first.end - 1] in METRIC_UNITS) == (tokens[second.end - 1] in METRIC_UNITS)
+    is_remainder = link in ("", ",") and is_one_system and second.value < first.value * 0.94
     if is_remainder or link in ("plus", "and", ", plus"):
         value = first.value + second.value
     elif link in ("minus", "less") and second.value < first.value:

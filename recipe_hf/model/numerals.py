@@ -4,7 +4,10 @@ import re
 from functools import lru_cache
 
 _FRACTION = r"\d{1,3}/(?:1[026]|32|[1-9])(?!\d)"
-NUMBER = rf"(?:\d{{1,6}}(?: and | ?[&+] ?|[ -]))?{_FRACTION}|\d{{1,3}}(?:,\d{{3}}){{1,3}}(?:\.\d++)?(?!\d)|\d++(?:[.,]\d++)?|\.\d++"
+NUMBER = (
+    rf"(?:\d{{1,6}}(?: and | ?[&+] ?|[ -]))?{_FRACTION}"
+    rf"|\d{{1,3}}(?:,\d{{3}}){{1,3}}(?:\.\d++)?(?!\d)|\d++(?:[.,]\d++)?|\.\d++"
+)
 _WHOLE_NUMBER = re.compile(NUMBER)
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 _DIGITS = re.compile(r"\d+")

@@ -46,7 +46,8 @@ _SECTION_HEADINGS = {
 }
 _NUTRIMENT_STATEMENT = re.compile(
     rf"(?:(?:about|approx\.?|each serving(?: has| provides| contains)?:?) )?"
-    rf"(?:{_NUTRIMENT}(?: per \w{{1,10}})?[ :=|-]{{1,4}}[<~]?\d|\d[\d.,]{{0,7}} ?(?:kcal|calories|cals?|kj)\b(?! [a-oq-z])|"
+    rf"(?:{_NUTRIMENT}(?: per \w{{1,10}})?[ :=|-]{{1,4}}[<~]?\d|"
+    r"\d[\d.,]{{0,7}} ?(?:kcal|calories|cals?|kj)\b(?! [a-oq-z])|"
     rf"\d[\d.,]{{0,7}} ?m?g {_NUTRIMENT}(?:$| ?[,;|]))",
     re.I,
 )
@@ -55,7 +56,8 @@ _LABEL_IN_PASSING = re.compile(
 )
 _HASHTAGS = re.compile(r"(?:#[^\W\d][\w/-]*+,? ?)++")
 _SERVINGS = re.compile(
-    r"(?:serves|servings?(?! size)|makes|yields?|portions?|portionen|feeds)\b ?:? ?(?:about |up to )?(?=\w)[^.|]{1,40}\.?|"
+    r"(?:serves|servings?(?! size)|makes|yields?|portions?|portionen|feeds)\b ?:? ?(?:about |up to )?(?=\w)"
+    r"[^.|]{1,40}\.?|"
     r"(?:for |für |pour )?\d{1,3}(?: ?(?:-|–|to) ?\d{1,3})? (?:servings?|portions?|portionen|people|person\w{0,3})\.?",
     re.I,
 )
@@ -83,9 +85,19 @@ _SHORTEST_WRAPPED_LINE = 40
 
 def read_pasted(text: str) -> Recipe:
     recipe = Recipe(
-        id=None, title=None, ingredients=[], steps=[], servings=None, nutriments=None, basis=None, tags=None, category=None
+        id=None,
+        title=None,
+        ingredients=[],
+        steps=[],
+        servings=None,
+        nutriments=None,
+        basis=None,
+        tags=None,
+        category=None,
     )
     rows = _take_front_matter(text.lstrip("\ufeff").strip().splitlines(), recipe)
+    if len(rows) == 1 and read_line(rows[0]).kind is not Kind.NONE and not rows[0][0].isalpha():
+        rows = _split_inline(rows[0]) if re.search(r"[,;] \d", rows[0]) else rows  # "2 eggs, 1 cup milk"
     sections = _split_sections(_clean_lines(rows), recipe)
     named = {section for section, _ in sections}
     for section, lines in sections:
@@ -269,14 +281,15 @@ def _tell_apart(lines: list[Line], are_announced: bool) -> tuple[list[Line], lis
     for index, line in enumerate(lines):
         previous = lines[index - 1]
         has_amount = not line.text[0].isalpha() and read_line(line.text).kind is not Kind.NONE
+        follows_step = any(is_step[-1:])
+        continues_step = follows_step and not _FACT.match(previous.text) and _is_wrapped(previous, line)
+        is_numbered_step = line.marker == "1" and not has_amount and (line.text.endswith(".") or follows_step)
         if index and line.is_indented and previous.marker and not line.marker and not line.follows_blank:
             is_step.append(is_step[-1])
-        elif index and is_step[-1] and not _FACT.match(previous.text) and _is_wrapped(previous, line):
-            is_step.append(True)
-        elif line.marker == "1" and not has_amount and (line.text.endswith(".") or any(is_step[-1:])):
+        elif continues_step or is_numbered_step:
             is_step.append(True)
         else:
-            is_step.append(_is_step(line) and not (are_announced and line.marker == "-" and not any(is_step[-1:])))
+            is_step.append(_is_step(line) and not (are_announced and line.marker == "-" and not follows_step))
     for index in reversed(range(len(lines) - 1)):
         if lines[index].marker == "#" or lines[index].text.endswith(":"):
             is_step[index] |= is_step[index + 1]  # a sub-heading goes with what follows it

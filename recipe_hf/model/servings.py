@@ -19,7 +19,7 @@ _WHOLE_DISHES = words(
 )
 _MOST_WHOLE_DISHES = 3
 _MOST_SERVINGS = 10_000
-_LABELS_BEFORE_NUMBER = words("for serves")
+_LABELS_BEFORE_NUMBER = words("for serves serve feeds")
 
 
 def read_servings(value: object) -> float | None:
@@ -68,6 +68,8 @@ def _from_text(text: str) -> float | None:
 def _counts_portions(tokens: list[str], count: Measure) -> bool:
     if "x" in (token_at(tokens, count.start - 1), token_at(tokens, count.end)):
         return False  # the sides of a pan
+    if tokens[count.start : count.end] in (["a"], ["an"]):
+        return False  # "a crowd"
     if count.value > _MOST_WHOLE_DISHES:
         return True
     for token in tokens[count.end : count.end + 10]:

@@ -1,5 +1,6 @@
 """Splits a line into lower-case words, numbers and punctuation, with one spelling for each."""
 
+import html
 import re
 import unicodedata
 from collections.abc import Callable
@@ -11,6 +12,7 @@ _LOOKALIKES |= {"°": " degree ", "º": " degree ", "−": "-", "€": "$", "£"
 _LOOKALIKES |= dict(zip("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789", strict=True))
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _MISDECODED = re.compile("[ÂÃ][\xa0-\xbf]")
+_ENTITY = re.compile(r"&#?\w{2,8};")
 _SUPERSCRIPT_FRACTION = re.compile(r"(?<=\d)(?=[¹²³⁵⁷][⁄/])")
 
 
@@ -35,6 +37,8 @@ def _plain_character(match: re.Match[str]) -> str:
 
 def plain_text(text: str) -> str:
     """Without accents, symbols or repeated spaces, and with fractions in ASCII."""
+    if "&" in text:
+        text = _ENTITY.sub(lambda match: html.unescape(match[0]), text)
     if not text.isascii():
         text = _MISDECODED.sub(lambda match: match[0].encode("latin-1").decode(), text)
         text = _NOT_ASCII.sub(_plain_character, _SUPERSCRIPT_FRACTION.sub(" ", text))
@@ -48,29 +52,38 @@ def _spelled_fraction(match: re.Match[str]) -> str:
 
 _CAPITAL_T = re.compile(r"(?<=\d) ?T(?![\w'-]| [Bb]one)")
 _FRENCH_SPOON = r"(?<![a-z])c(?:uil[a-z]{0,6})?(?:\(s\))?\.? ?a\.? ?"
+_LIST_NUMBER = r"\d{1,2}[.)] (?!(?:c|cups?|t|tsp|tbsp|t[a-z]{2,4}spoons?|lbs?|pounds?|oz|ounces?|g|ml)\b)"
 _SPELLED = "|".join(NUMBER_WORDS)
 
 # Each rewrite is tried only on lines that hold its cue, which is much cheaper than a search.
 _REWRITES: list[tuple[str, re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
     (cue, re.compile(pattern), replacement)  # type: ignore[misc]
     for cue, pattern, replacement in (
-        ("", r"^(?:[-*+>_ ]|\[[ x]?\]|\d{1,2}[.)] (?=\d+ ))++", ""),
+        ("", rf"^(?:[-*+>_ ]|\[[ x]?\]|o (?=\d)|{_LIST_NUMBER})++", ""),
         ("$", r"\$ ?\d++(?:[.,]\d++)?|(?<![\d.,])\d++[.,]\d\d ?\$", ""),
         ("http", r"https?://[^\s)]*+", ""),
         ("s)", r"\(e?s\)", ""),
         ("fl", r"(?<![a-z])fl(?:uid)?\.?[ -]?(?:oz|ounce)s?\b", "floz"),
         (" spoon", r"(?<![a-z])(tea|table|dessert) spoon", r"\1spoon"),
+        ("oon", r"(?<![a-z])ta?b[les]{0,4}p?oons?\b", "tbsp"),  # however it is mistyped
+        ("oon", r"(?<![a-z])te?a?[sp]{1,2}oons?\b", "tsp"),
+        ("onces", r"(?<=\d )onces\b", "oz"),
+        ("c.", r"(?<![a-z])c\.(?:s\.| de sopa)", "tbsp "),
+        ("c.", r"(?<![a-z])c\.(?:c\.| de cha\b)", "tsp "),
         ("c", _FRENCH_SPOON + r"(?:soupe|s|table)\b", "tbsp"),
         ("c", _FRENCH_SPOON + r"(?:cafe|c|the)\b", "tsp"),
         ("colher", r"colher(?:es)? (?:de |\()sopa\)?", "tbsp"),
         ("colher", r"colher(?:es)? (?:de |\()cha\)?", "tsp"),
         (" /", r"(?<![\d/])(\d) / ?([2348])\b", r"\1/\2"),
+        ("/ ", r"(?<![\d/])([1-3])/ ([2348])\b", r"\1/\2"),
+        ("1/2", r"\b1/2 ?(?:&|and) ?1/2", "half-and-half"),
         (" 00", r"^(\d{1,2}) (000 ?(?:g|ml)\b)", r"\1\2"),
         (".", r"(?<![\d.])([1-9])\.(\d[05]0 ?(?:g|gr|ml)\b)", r"\1\2"),
         (",", r"(?<![\d,])(\d),(\d{3} ?(?:kg|l)\b)", r"\1.\2"),
         ('"', r"(?<=\d) ?\"", " inch "),
         ("''", r"(?<=\d)''", " inch "),
         ("in", r"(?<=\d)(?:-?in\b(?!-)| in\.| in(?= (?:piece|thick|long|cube|knob)))", " inch"),
+        ("inch", r"^(\d{1,3}) (\d/\d)(?=[- ]{1,2}inch[- ](?:thick|slices))", r"\1 x \2"),  # a count and a thickness
         ("#", r"(?<=\d)#", " lb "),
         ("w/", r"\bw/(?!o)", "with "),
         ("half", r"\bhalf(?: ?& ?|[ -](?:and|'?n'?)[ -])half\b", "half-and-half"),
@@ -84,10 +97,10 @@ _REWRITES: list[tuple[str, re.Pattern[str], str | Callable[[re.Match[str]], str]
 _LETTER = r"[a-z\x80-\U0010ffff]"
 _TOKEN = re.compile(
     rf"(?:{NUMBER})(?: ?%|st\b|nd\b|rd\b|th\b)"  # 2% milk
-    r"|(?<![\d/])\d\d/(?!1[026]|32)\d\d(?!\d)"  # 80/20 beef
+    r"|(?<![\d/])(?:\d\d/(?!1[026]|32)\d\d|90/10|93/7|96/4)(?!\d)"  # 80/20 beef
     rf"|{NUMBER}"
     r"|x(?=\d)"
-    r"|#\d++|\b(?:v-?8|a\.?1|t[4-9]\d)\b"
+    r"|#\d++|\b(?:v-?8|a\.?1|b12|t[4-9]\d)\b"
     rf"|{_LETTER}++(?:['-]{_LETTER}++)*+"
     r"|[-()\[\]{},;:/+&=|~*]"
     r"|\.(?= )(?<=[a-z]{7}\.)"  # the end of a sentence, where the word is too long for an abbreviation

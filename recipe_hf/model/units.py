@@ -20,11 +20,11 @@ BUTTER_STICK = 4 * OUNCE
 
 _GRAMS = {
     "mg milligram milligramme": 0.001,
-    "g gr gm grm gram gramme gramm gramo grama г гр": 1.0,
+    "g gr gm grm gram gramme gramm gramo grama grammi г гр": 1.0,
     "dag dkg": 10.0,
     "hg": 100.0,
     "kg kilo kilogram kilogramme kilogramm кг": 1000.0,
-    "oz ounce": OUNCE,
+    "oz ounce ouce": OUNCE,
     "lb pound": 16 * OUNCE,
 }
 _MILLILITRES = {
@@ -39,10 +39,12 @@ _MILLILITRES = {
     "krm": 1.0,
     "t ts tsp tspn teasp teaspoon teaspoonful tl tsk teeloffel theelepel cac cdta cucharadita cucchiaino": CUP / 48,
     "dsp dstspn dessertspoon": CUP / 24,
-    "tb tbs tbl tbsp tblsp tbspn tablesp tablespoon tablespoonful": CUP / 16,
+    "tb tbs tbl tbsp tblsp tbspn tblspn tablesp tablespoon tablespoonful spoon spoonful": CUP / 16,
     "el msk spsk ss rkl essloffel eetlepel cas cda cucharada cucchiaio cucchiai": CUP / 16,
     "floz": CUP / 8,
     "jigger": CUP * 3 / 16,
+    "katori": 150.0,
+    "mug mugful": 300.0,
     "c cup cupful tasse tassen taza xicara": CUP,
     "pt pint": 2 * CUP,
     "qt quart": 4 * CUP,
@@ -56,6 +58,9 @@ UNITS: dict[str, tuple[float, Kind]] = {
     for name in names.split()
     for ending in (("", "s") if len(name) > 1 else ("",))
 }
+
+METRIC_UNITS = frozenset(name for name, (size, _) in UNITS.items() if size in (0.001, 1, 10, 100, 1000))
+SPOONS_AND_CUPS = frozenset(name for name, (size, _) in UNITS.items() if size in (CUP, CUP / 16, CUP / 48))
 
 # These can open a line with no number before them: "pinch of salt".
 UNITS_THAT_IMPLY_ONE = words("pinch dash smidgen teaspoon tablespoon tsp tbsp cup pint quart prise pincee pizca")

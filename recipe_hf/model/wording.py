@@ -7,11 +7,13 @@ from .units import words
 
 SIZES = words("large small medium big little tiny jumbo extra-large medium-sized lg sm med")
 # Wrappings tell nothing about the food once its amount is known. A can or a jar does.
-WRAPPINGS = words("package container box bag carton bottle envelope packet pouch tub tube sachet pot punnet jigger")
+WRAPPINGS = words(
+    "package container box bag carton bottle envelope packet pouch tub tube sachet pot punnet basket jigger"
+)
 CONTAINERS = WRAPPINGS | words("can jar block bar")
 PIECES = CONTAINERS | words(
     "clove slice bunch head sprig stalk stick rib piece handful knob leaf sheet strip cube ear loaf ball scoop splash "
-    "rasher wedge square glass bulb dollop drizzle squeeze thumb"
+    "rasher wedge square glass bulb dollop drizzle squeeze thumb glug"
 )
 
 _SYNONYMS = {
@@ -20,6 +22,7 @@ _SYNONYMS = {
         "package": "pkg pkt pk pack pck",
         "can": "tin tinned canned",
         "envelope": "env",
+        "square": "sq",
         "carton": "ctn",
         "large": "lg lge lrg",
         "medium": "med md medium-sized medium-size",
@@ -43,8 +46,7 @@ _ENDS_IN_E = words(
     "cookie brownie blondie veggie smoothie hoagie pie krispie twinkie calorie pierogie brie quiche brioche ganache "
     "ceviche mousse aloe sloe roe shoe toe joe creme leche"
 )
-_FILLER = words("divided organic approx approximately about roughly heaped heaping level scant rounded * the")
-_FILLER -= {"roughly"}
+_FILLER = words("divided organic approx approximately about heaped heaping level scant rounded * the")
 _BREAKS = words(", ( ) : -")
 _DANGLING = words("of or and plus x / with from to a an each de di d")
 _NOISE = re.compile(
@@ -98,14 +100,17 @@ def join_words(tokens: list[str], is_measured: bool) -> str:
             continue
         word = standard_word(token)
         is_filler = word in _FILLER or (word == "of" and previous in PIECES)
-        if not is_filler and not (is_measured and word in WRAPPINGS and _is_wrapping(word, clause)):
+        if is_measured and word in WRAPPINGS and _is_wrapping(word, clause):
+            if clause[-2:] == ["can", "or"]:
+                clause.pop()  # "can or bottle beer"
+        elif not is_filler:
             clause.append(word)
         previous = word
-    return ", ".join(clauses)
+    return ", ".join(clauses).replace("-", " ")  # cooks do not agree on "extra-firm" or "extra firm"
 
 
 def _is_wrapping(word: str, clause: list[str]) -> bool:
-    """Tells "honey pot" from "pot roast" and "bottle gourd" only by position: these two also name foods."""
+    """Tells "honey pot" from "pot roast" by position."""
     return word != "pot" or bool(clause)
 
 

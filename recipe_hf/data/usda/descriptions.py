@@ -28,7 +28,7 @@ _MEATS = {"beef", "pork", "lamb", "veal", "chicken", "turkey", "duck", "goose"}
 _STATES = {"cooked", "canned", "frozen", "dried", "ground", "lean", "skinless", "boneless", "bone-in", "cured"}
 _METHODS = {"roasted", "braised", "broiled", "grilled", "stewed", "simmered", "pan-fried", "pan-broiled", "baked"}
 _AFTER_NAME = ("with ", "without ", "made ", "in ", "drained", "from ", "prepared ", "no ", "packed ")
-_MOST_WORDS = 7
+_MOST_WORDS = 5
 
 
 def cooks_wording(food: Food) -> str | None:
@@ -37,6 +37,8 @@ def cooks_wording(food: Food) -> str | None:
         return None
     first, *others = (part.strip() for part in _ASIDE.sub("", food.description).lower().split(","))
     parts = [_PLAINER.get(part, part) for part in others if part and not _NOISE.fullmatch(part)]
+    if "cooked" in parts and first in _MEATS and len(parts) > 3:
+        return None  # recipes call for a cut raw
     if "cooked" in parts:
         parts = [part for part in parts if part not in _METHODS]
     name = parts.pop(0) if parts and _SHELF_LABEL.fullmatch(first) else first

@@ -17,7 +17,8 @@ _DERIVED_SHARE = 0.3  # of its name's weight, for a text made by rule
 _USDA_WEIGHT = 0.15
 
 # Every text costs a pass through the transformer, so rarer names get fewer variations.
-_PREPARATIONS_BY_RANK = {3: 16, 2: 4, 1: 1}
+_PREPARATIONS_BY_RANK = {3: 18, 2: 4, 1: 1}
+_COMMONEST_PREPARATIONS = {"{}, chopped", "chopped {}", "{}, diced", "{}, sliced", "{}, drained", "{} to taste"}
 _NAMES_WITH_PIECES = 3
 _PIECES_THAT_FOLLOW = {"clove", "stalk", "slice", "sprig", "leaf", "sheet", "stick", "rib", "rasher", "wedge", "spear"}
 
@@ -43,7 +44,7 @@ def load_lessons() -> list[Lesson]:
     lessons: dict[str, Lesson] = {}
     for lesson in map(_as_read, drafts):
         kept = lessons.setdefault(lesson.text, lesson)
-        if kept.grams_per_piece is None and kept.nutriments is lesson.nutriments:
+        if kept.grams_per_piece is None and kept.nutriments == lesson.nutriments:
             # The reader gives "canned peas" and "1 can peas" one text.
             lessons[lesson.text] = kept._replace(grams_per_piece=lesson.grams_per_piece)
     return list(lessons.values())
@@ -90,6 +91,8 @@ def _prepared(ingredient: Ingredient, position: int) -> Iterator[Lesson]:
     count = _PREPARATIONS_BY_RANK[ingredient.rank] // (1 + position)
     # Ordering by a hash spreads the words evenly over the foods, the same way on every run.
     suitable.sort(key=lambda preparation: zlib.crc32(preparation.template.format(named.text).encode()))
+    if position == 0 and ingredient.rank > 1:
+        suitable.sort(key=lambda preparation: preparation.template not in _COMMONEST_PREPARATIONS)
     for preparation in suitable[:count]:
         lesson = _apply(preparation, named)
         if preparation.size and ingredient.has_usda_sizes:

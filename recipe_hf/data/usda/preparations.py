@@ -50,7 +50,7 @@ PREPARATIONS: dict[str, list[Preparation]] = {
     "soft_cheese": _neutral("crumbled {}|{}, crumbled|{}, cubed|{} (optional)"),
     "chocolate": _neutral("{}, chopped|{}, melted|{}, broken into pieces|chopped {}|good quality {}"),
     "produce": [
-        *_sized("{}|{}, chopped"),
+        *_sized("{}|{}, chopped|{}, diced"),
         *_CUTS,
         Preparation("sliced {}", 0.85),
         Preparation("{}, thinly sliced", 0.85),
@@ -66,7 +66,7 @@ PREPARATIONS: dict[str, list[Preparation]] = {
     ],
     "bread": _neutral("{}, toasted|{}, split|{}, warmed|{}, cubed|{}, to serve"),
     "frozen": _neutral("{}, thawed|{}, thawed and drained|{} (optional)"),
-    "canned": _neutral("{}, drained|{}, rinsed and drained|{}, undrained"),
+    "canned": _neutral("{}, drained|{}, rinsed and drained|{}, drained and rinsed|{}, undrained"),
     "soup": _neutral("{}, undiluted"),
     "meat": [
         *_neutral("{}, cut into cubes|{}, trimmed|{}, thinly sliced|{}, cut into bite-size pieces|raw {}"),

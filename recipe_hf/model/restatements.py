@@ -1,0 +1,150 @@
+"""Lines that say their quantity twice: "1 cup (120 g) flour", "2 (14 oz) cans", "4 thighs (about 1 lb)"."""
+
+from itertools import takewhile
+
+from .measures import HEDGES, Measure, token_at
+from .units import CUP, METRIC_UNITS, SPOONS_AND_CUPS, Kind, words
+from .wording import CONTAINERS, PIECES, SIZES, is_plural, standard_word
+
+CLAUSE_ENDS = words(", ( ) / : -") | {""}
+OTHER_STATES = words("dry dried uncooked raw cooked fat protein carbs")
+# A measure after one of these is of something else: "salt for 4 quarts of water".
+LEADS_ELSEWHERE = words("in with into from for per make makes made yield yields")
+
+_CLAUSE_OPENERS = words(", ( / : -")
+_WEIGHING = words("weighing weight net each or")
+_BEFORE_MEASURE = HEDGES | _WEIGHING | words("a an")
+_EACH = words("each ea apiece per")
+_AFTER_SIZE = _EACH | CONTAINERS
+_SOLD_BY_SIZE = CONTAINERS - words("pot sachet")  # meal kits state the total for these two
+_PORTIONS = words("fillet filet steak breast chop cutlet")
+_LIGHTEST_PORTION = 80.0
+_HEAVIEST_UNLABELLED_PORTION = 350.0
+_MOST_PACKS = 6
+_AFTER_SIZE_WORD = 0.7  # "3 medium (1 lb) potatoes" is more often a total than "3 (1 lb) potatoes"
+_DENSITIES = (5 / CUP, 2.5)  # grams in a millilitre, from popcorn to beyond salt
+
+# A mass above this, in grams, cannot be that of one piece.
+HEAVIEST_PIECE = {
+    word: grams
+    for grams, names in {
+        40: "clove date strawberry olive cracker oreo yolk anchovy",
+        80: "egg shrimp prawn scallop mushroom shallot cookie biscuit apricot fig",
+        150: "carrot banana wing tender tortilla plum lime lemon square stalk",
+        290: "onion apple tomato peach pear orange pepper thigh drumstick sausage beet slice leek zucchini courgette",
+        460: "potato cutlet",
+        700: "fillet filet breast chop",
+        1400: "steak tenderloin loaf lobster shank hen eggplant head trout snapper",
+        5000: "chicken duck rabbit roast rack slab squash",
+    }.items()
+    for word in names.split()
+}
+
+
+def restatement(tokens: list[str], first: Measure, others: list[Measure]) -> Measure | None:
+    """A later measure of the same quantity as `first`, a mass if there is one."""
+    found, previous, is_elsewhere = None, first, False
+    for other in others:
+        start = other.start
+        while start > previous.end and tokens[start - 1] in _BEFORE_MEASURE:
+            start -= 1
+        following = token_at(tokens, other.end)
+        stands_alone = following in CLAUSE_ENDS
+        is_alternative = "or" in tokens[start : other.start]
+        # The size in "from one (7 oz) can" goes where its count goes.
+        is_elsewhere = (
+            (is_elsewhere and previous.kind is Kind.COUNT and start - previous.end <= 1)
+            or tokens[start - 1] in LEADS_ELSEWHERE
+            or tokens[start - 1] == "plus"
+            or (tokens[start - 1] == "of" and other.kind is not Kind.COUNT and start - first.end > 2)
+            or (is_alternative and (other.kind is Kind.COUNT or not stands_alone))
+            or (following in OTHER_STATES and other.start - first.end > 2)
+            or "reserved" in tokens[other.end : other.end + 3]
+        )
+        is_next = start - previous.end <= 2 and all(
+            token == "x" or token in SIZES or standard_word(token) in PIECES for token in tokens[previous.end : start]
+        )
+        is_adjacent = is_next and (previous is first or previous is found)
+        is_size = first.kind is Kind.COUNT and (stands_alone or standard_word(following) in _AFTER_SIZE)
+        previous = other
+        if other.kind is Kind.COUNT or is_elsewhere:
+            continue
+        if is_adjacent or tokens[start - 1] in _CLAUSE_OPENERS or is_size or (stands_alone and start < other.start):
+            if other.kind is Kind.MASS:
+                return other
+            found = found or other
+    return found
+
+
+def most_exact(tokens: list[str], volume: Measure, others: list[Measure]) -> Measure:
+    """A volume's mass where the line gives one that can be right."""
+    other = restatement(tokens, volume, others)
+    if other is None or not volume.value or not _EACH.isdisjoint(tokens[other.end : other.end + 2]):
+        return volume
+    ratio = other.value / volume.value
+    if other.kind is Kind.MASS:
+        return other if _DENSITIES[0] < ratio < _DENSITIES[1] else volume
+    # A British pint and an Australian tablespoon are larger than ours.
+    return other if 1.15 < ratio < 1.4 and tokens[other.end - 1] in METRIC_UNITS else volume
+
+
+def times_size(tokens: list[str], count: Measure, size: Measure, others: list[Measure]) -> tuple[float, list[Measure]]:
+    """How many times the line holds `size`, and any further count that says so."""
+    for other in others:
+        if other.kind is Kind.COUNT and 0 <= size.start - other.end <= 2:
+            link = [standard_word(token) for token in tokens[other.end : size.start]]
+            is_pack = standard_word(token_at(tokens, size.end)) in PIECES or not CONTAINERS.isdisjoint(link)
+            if link == ["x"] or (is_pack and all(word in CONTAINERS or word in CLAUSE_ENDS for word in link)):
+                return other.value, [other]  # "2 fillets (2 x 120g)", "24 cookies (one 14 oz package)"
+    return (count.value if _is_size_of_each(tokens, count, size) else 1.0), []
+
+
+def _is_size_of_each(tokens: list[str], count: Measure, size: Measure) -> bool:
+    nearby = tokens[max(count.end, size.start - 3) : size.end + 5]
+    if not _EACH.isdisjoint(nearby):
+        return True
+    if "total" in nearby:
+        return False
+    between = [token for token in tokens[count.end : size.start] if token not in SIZES]
+    if not between:
+        return True
+    unit = tokens[size.end - 1]
+    precedes_name = between in (["("], ["-"], [","])
+    if _counts_packs(tokens, count, size, precedes_name):
+        return precedes_name or count.value <= 1 or (unit not in SPOONS_AND_CUPS and count.value <= _MOST_PACKS)
+    if not precedes_name:
+        is_portion = not _PORTIONS.isdisjoint(map(standard_word, tokens[count.end : size.start]))
+        heaviest = min(_HEAVIEST_UNLABELLED_PORTION, _LIGHTEST_PORTION * count.value)
+        return is_portion and size.kind is Kind.MASS and _LIGHTEST_PORTION <= size.value < heaviest
+    has_size_word = size.start - count.end > 1
+    name = takewhile(lambda token: token != ",", tokens[size.end : size.end + 8])
+    if not has_size_word and (count.value < 1 or (count.value <= _MOST_PACKS and not any(map(is_plural, name)))):
+        return True  # a total would name its food in the plural
+    if size.kind is Kind.VOLUME:
+        return unit not in SPOONS_AND_CUPS or "scoops" in nearby or "scoop" in nearby
+    if limit := heaviest_piece(tokens, size.end):
+        return size.value <= limit * (_AFTER_SIZE_WORD if has_size_word else 1.0)
+    # Bakers write "2 (100 g) rusks" for the total; in pounds and ounces this place holds the size of one.
+    return not has_size_word and unit not in METRIC_UNITS
+
+
+def _counts_packs(tokens: list[str], count: Measure, size: Measure, precedes_name: bool) -> bool:
+    """True of "2 cans beans (15 oz)", but not of "24 ladyfingers (7 oz package)"."""
+    named = [token for token in tokens[count.end : size.start] if token not in ("canned", "tinned")]
+    for token in tokens[size.end : size.end + 8]:
+        if precedes_name or is_plural(token):
+            named.append(token)
+    return not _SOLD_BY_SIZE.isdisjoint(map(standard_word, named))
+
+
+def heaviest_piece(tokens: list[str], start: int) -> int | None:
+    """For the food named from `start` on: of "chicken thighs", that of a thigh."""
+    found = None
+    for token in tokens[start : start + 10]:
+        if found and token in CLAUSE_ENDS:
+            break
+        word = standard_word(token)
+        found = HEAVIEST_PIECE.get(word, found)
+        if found and word in PIECES:
+            break  # "loaves potato bread"
+    return found
