@@ -97,6 +97,8 @@ class NutrimentsOfRow:
         limits.check_items(len(entries))
         if isinstance(value, str) and not any(nutriment_named(name) for name, _ in entries):
             self.report("nutrition text names no known nutriment", quoted(value))
+        if len({named.basis == "per_100g" for name, _ in entries if (named := nutriment_named(name))}) > 1:
+            self.report("only some nutriments say that they are per 100 g; check the basis of the rest", quoted(value))
         for name, amount in sorted(entries, key=lambda entry: entry[0] not in SPELLINGS):
             named = nutriment_named(name)
             if key_of(name) == "servingsize":

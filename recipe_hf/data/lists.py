@@ -19,6 +19,7 @@ STARTS_WITH_AMOUNT = re.compile(
     r"(?:%|°|degrees|(?:inch(?:es)?|cm|mm|\")[\s-]*+(?:thick|long|wide|dice|cubes|pieces|slices|strips|in\b|,|$)))"
 )
 BARE_LIST = re.compile(r"\[([^\]]++)\]|\{([^}]++)\}")  # `[vegan, quick]`, or PostgreSQL's `{vegan,"one pot"}`
+BARE_NUMBER = re.compile(r"[\d¼-¾⅐-⅞][\d¼-¾⅐-⅞ ./,-]*+")
 PUNCTUATION = re.compile(r"[()]|[;|]|(?<!\d),|,(?!\d)")
 
 GROUP_KEYS = ("itemlistelement", "ingredients", "items", "steps", "instructions")
@@ -72,7 +73,7 @@ def split_steps(text: str) -> list[str]:
 
 
 def split_tags(text: str) -> list[str]:
-    return re.split("[,;|]", text)
+    return re.split(r"[,;|]| (?=#[^\W\d])", text)
 
 
 def heading(name: str) -> list[str]:
@@ -110,8 +111,11 @@ def lines_in_dict(item: Mapping[Any, Any], depth: int) -> Iterator[str]:
         yield from lines_in(group, depth)
     elif isinstance(text, str) and (first(AMOUNT_KEYS) is None or re.search(r"[\d¼-¾⅐-⅞]", text)):
         yield text
-    elif parts.keys() & {*NAME_KEYS, *WHOLE_LINE_KEYS}:
-        yield ingredient_line(first(AMOUNT_KEYS), first(UNIT_KEYS), first(NAME_KEYS) or text, first(NOTE_KEYS))
+    elif parts.keys() & {*NAME_KEYS, *WHOLE_LINE_KEYS, *AMOUNT_KEYS}:
+        amount = first(AMOUNT_KEYS)
+        if isinstance(amount, Mapping):  # {"value": 2, "unit": "g"}
+            amount = " ".join(lines_in(amount, depth))
+        yield ingredient_line(amount, first(UNIT_KEYS), first(NAME_KEYS) or text, first(NOTE_KEYS))
     else:
         for name, value in item.items():  # {"Sauce": [...]}, {"1": "Mix."} or {"flour": "200 g"}
             if isinstance(value, list):
@@ -122,12 +126,21 @@ def lines_in_dict(item: Mapping[Any, Any], depth: int) -> Iterator[str]:
                 yield as_text(value) if str(name).isdigit() else ingredient_line(value, None, name)
 
 
+def is_line_in_parts(items: list[Any]) -> bool:
+    """`[2, "cups", "flour"]` is one line, where `["2 cups flour", "salt"]` is a group of lines."""
+    if len(items) > 4 or any(isinstance(item, list | tuple | Mapping) for item in items):
+        return False
+    return any(BARE_NUMBER.fullmatch(as_text(item)) for item in items)
+
+
 def lines_in(value: Any, depth: int = 0) -> Iterator[str]:
     limits.check(depth, limits.NESTING, "levels of nesting")
     value = plain(value)
     if isinstance(value, list | Mapping):
         limits.check_items(len(value))
-    if isinstance(value, list):
+    if depth and isinstance(value, list) and is_line_in_parts(value):
+        yield " ".join(filter(None, map(as_text, value)))
+    elif isinstance(value, list):
         for item in value:
             yield from lines_in(item, depth + 1)
     elif isinstance(value, Mapping):

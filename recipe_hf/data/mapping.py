@@ -14,7 +14,7 @@ from .columns import Plan
 from .findings import Findings
 from .labels import NutrimentsOfRow, already_clean, read_basis
 from .layouts.layout import Doubtful
-from .lists import Splitter, read_list, split_ingredients, split_steps, split_tags
+from .lists import Splitter, read_list, split_ingredients, split_outside_brackets, split_steps, split_tags
 from .numbers import Numbers
 from .options import ReadOptions
 from .text import means_unknown, quoted
@@ -108,7 +108,7 @@ class RecipeMapper:
 
     def split_ingredients(self, text: str) -> list[str]:
         lines = split_ingredients(text)
-        if "," in text and ";" not in text and "|" not in text:
+        if ";" not in text and "|" not in text and len(split_outside_brackets(text, ",")) > 1:
             self.report("ingredients on one line were told apart by their commas (see --list_separator)", quoted(text))
         return lines
 

@@ -29,6 +29,7 @@ OFTEN_THOUSANDS = ("calories", "sodium_mg", "potassium_mg", "calcium_mg")
 LABEL_SEPARATOR = re.compile(r"[\n;|•·]|,(?!\d)|(?<!\d),|\.\s")
 NAME_FIRST = re.compile(r"(?:of which )?([^\W\d][^\d<~:=]*+)[:=]? ?(.*\d.*)")
 AMOUNT_FIRST = re.compile(rf"(<? ?(?:{NUMBER}) ?(?:{UNIT})?) ?(?:of )?([^\d(]*+).*")
+NEXT_AMOUNT = re.compile(r"(?<=[^\W\d]) (?=<?\d)")
 NEXT_NAME = re.compile(rf"(\d ?(?:{UNIT}|%)?) (?!{UNIT}|per\b|to\b|of\b)(?=[^\W\d])")
 
 
@@ -107,9 +108,10 @@ def entries_in_label(label: str) -> Iterator[tuple[str, str]]:
         before, colon, after = piece.partition(":")
         if colon and not nutriment_named(before) and re.search(r"\bper\b|nutrition", before):
             piece = after.strip()
-        if found := AMOUNT_FIRST.fullmatch(piece):
-            amount, name = found[1].strip(), found[2].strip(" .")
-            yield (name if nutriment_named(name) else f"{amount.lstrip('0123456789.,< ')} {name}".strip()), amount
+        if AMOUNT_FIRST.fullmatch(piece):
+            for found in filter(None, map(AMOUNT_FIRST.fullmatch, NEXT_AMOUNT.split(piece))):
+                amount, name = found[1].strip(), found[2].strip(" .")
+                yield (name if nutriment_named(name) else f"{amount.lstrip('0123456789.,< ')} {name}".strip()), amount
             yield from parts_in(piece)
         else:
             for entry in NEXT_NAME.sub("\\1\n", piece).splitlines():
