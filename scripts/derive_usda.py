@@ -36,7 +36,7 @@ def read_rows(folder: Path, name: str) -> Iterator[list[str]]:
 
 
 def derive_foods(folder: Path) -> list[Food]:
-    groups = {code: name for code, name in read_rows(folder, "FD_GROUP")}
+    groups = {row[0]: row[1] for row in read_rows(folder, "FD_GROUP")}
     foods = {
         number: Food(number, description.strip(), groups[group], float(refuse or 0) / 100, {}, [])
         for number, group, description, _, _, _, _, _, refuse, *_ in read_rows(folder, "FOOD_DES")

@@ -38,6 +38,7 @@ _NEEDS_FULL_READING = EQUIPMENT_WORDS | words(
 )
 
 _FATS_IN_STICKS = words("butter margarine oleo")
+_OTHER_STICKS = words("cinnamon celery")
 _BEFORE_COUNT = HEDGES | words("of from juice zest rind : - ( , x")
 _AFTER_LATE_COUNT = SIZES | words("no nos slit chopped sliced diced crushed beaten finely thinly")
 _BEFORE_FURTHER_COUNT = words("plus or and with of from ,")
@@ -105,7 +106,9 @@ def _convert_butter_sticks(tokens: list[str], measures: list[Measure]) -> list[M
         return measures
     return [
         Measure(m.start, m.end + 1, m.value * BUTTER_STICK, Kind.MASS)
-        if m.kind is Kind.COUNT and token_at(tokens, m.end) in ("stick", "sticks")
+        if m.kind is Kind.COUNT
+        and token_at(tokens, m.end) in ("stick", "sticks")
+        and _OTHER_STICKS.isdisjoint(tokens[m.end : m.end + 3])
         else m
         for m in measures
     ]

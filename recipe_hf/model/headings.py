@@ -34,9 +34,10 @@ def is_heading(line: str, tokens: list[str], measures: list[Measure]) -> bool:
         return bool(line.strip())  # a rule or an ornament
     if measures and measures[0].start == 0:
         return False
+    measures = [m for m in measures if tokens[m.start - 1] != "makes"]  # "For the sauce (makes 1 cup)"
     if line.rstrip("*_ \t\r\n\xa0").endswith(":"):
         return not measures or tokens[0] in ("for", "to") or all(m.kind is Kind.COUNT for m in measures)
-    if tokens[0] in ("serves", "makes"):
+    if tokens[0] in ("serves", "makes") or tokens[:2] in (["note", ":"], ["tip", ":"]):
         return True
     if measures:
         return False

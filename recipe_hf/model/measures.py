@@ -17,6 +17,7 @@ _NAMES_BEFORE_NUMBER = words(
     "no number type tipo size note notes step page grade gas mark heinz licor for serves serve feeds into in"
 )
 _BEFORE_SPELLED_NUMBER = HEDGES | words("of from juice zest : plus")
+_PORTIONS = words("fillets filets steaks breasts chops")
 _ARTICLES = words("a an")
 _MOST_WORDS_BEFORE_UNIT = 3
 _LOWEST_CELSIUS = 18
@@ -133,6 +134,8 @@ def _is_count_then_size(tokens: list[str], first: float, second: float, end: int
     if unit is None or not first.is_integer():
         return False
     following = token_at(tokens, unit + 1)
+    if tokens[unit] in ("oz", "ounce") and 1 < first <= 4 and not _PORTIONS.isdisjoint(tokens[unit : unit + 5]):
+        return True  # "4-6 oz salmon fillets"
     if standard_word(following) in PIECES:
         return second < first or second >= first * 2.5 or (is_plural(following) and 1 < first <= 4)
     return second < first or second >= first * (4 if UNITS[tokens[unit]][1] is Kind.MASS else 6)

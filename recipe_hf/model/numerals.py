@@ -45,6 +45,8 @@ def number_value(token: str) -> float | None:
         return float(token.replace(",", "" if _THOUSANDS.fullmatch(token) else "."))
     *wholes, numerator, denominator = map(int, _DIGITS.findall(token))
     whole = wholes[0] if wholes else 0
+    if not wholes and numerator + denominator == 100:
+        return None  # 90/10 beef
     if not wholes and numerator > 10 and numerator % 2 and numerator % 10 < denominator <= 4:
         whole, numerator = divmod(numerator, 10)  # "11/2" is 1 1/2 that has lost its space
     return (whole * denominator + numerator) / denominator  # one division, so that doubling is exact

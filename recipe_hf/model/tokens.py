@@ -65,8 +65,8 @@ _REWRITES: list[tuple[str, re.Pattern[str], str | Callable[[re.Match[str]], str]
         ("s)", r"\(e?s\)", ""),
         ("fl", r"(?<![a-z])fl(?:uid)?\.?[ -]?(?:oz|ounce)s?\b", "floz"),
         (" spoon", r"(?<![a-z])(tea|table|dessert) spoon", r"\1spoon"),
-        ("oon", r"(?<![a-z])ta?b[les]{0,4}p?oons?\b", "tbsp"),  # however it is mistyped
-        ("oon", r"(?<![a-z])te?a?[sp]{1,2}oons?\b", "tsp"),
+        ("oon", r"(?<![a-z])(?!tablespoon)ta?b[les]{0,4}p?oons?\b", "tbsp"),  # however it is mistyped
+        ("oon", r"(?<![a-z])(?!teaspoon)te?a?[sp]{1,2}oons?\b", "tsp"),
         ("onces", r"(?<=\d )onces\b", "oz"),
         ("c.", r"(?<![a-z])c\.(?:s\.| de sopa)", "tbsp "),
         ("c.", r"(?<![a-z])c\.(?:c\.| de cha\b)", "tsp "),
@@ -85,6 +85,7 @@ _REWRITES: list[tuple[str, re.Pattern[str], str | Callable[[re.Match[str]], str]
         ("in", r"(?<=\d)(?:-?in\b(?!-)| in\.| in(?= (?:piece|thick|long|cube|knob)))", " inch"),
         ("inch", r"^(\d{1,3}) (\d/\d)(?=[- ]{1,2}inch[- ](?:thick|slices))", r"\1 x \2"),  # a count and a thickness
         ("#", r"(?<=\d)#", " lb "),
+        ("pack", r"^(6|8|1[0268]|24)[- ]pack\b(?: of)?", r"\1"),  # "12 pack rolls" is not twelve packs
         ("w/", r"\bw/(?!o)", "with "),
         ("half", r"\bhalf(?: ?& ?|[ -](?:and|'?n'?)[ -])half\b", "half-and-half"),
         ("half", r"\band[ -]a[ -]half\b", "and 1/2"),
