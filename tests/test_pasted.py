@@ -1,0 +1,89 @@
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from test_amounts import SEEDED, lines_run
+
+from recipe_hf.data.starter.corpus import load_starter
+from recipe_hf.model.pasted import read_pasted
+
+PANCAKES = {
+    "title": "Pancakes",
+    "ingredients": ["2 eggs", "1 cup milk", "salt"],
+    "steps": ["Whisk everything together.", "Fry in a hot pan."],
+    "servings": 4,
+}
+LAYOUTS = {
+    "plain": "Pancakes\nServes 4\n\n2 eggs\n1 cup milk\nsalt\n\nWhisk everything together.\nFry in a hot pan.",
+    "markdown": "# Pancakes (serves 4)\n\n## Ingredients\n- [ ] **2** eggs\n- 1 cup [milk](milk.md)\n* salt\n\n"
+    "## Method\n1. Whisk everything\n   together.\n2. Fry in a hot pan.",
+    "recipe card": "\ufeffPancakes\r\nServings: 4 | Calories: 210kcal\r\nINGREDIENTS\r\n▢ 2 eggs\r\n▢1 cup milk\r\n"
+    "▢ salt\r\nINSTRUCTIONS\r\nStep 1\r\nWhisk everything together.\r\nStep 2\r\nFry in a hot pan.\r\n"
+    "Nutrition\r\nProtein: 9 g\r\nFat: 7 g",
+    "front matter": "---\ntitle: Pancakes\nservings: 4\ntags:\n  - sweet\ncalories: 210\n---\n"
+    "- 2 eggs\n- 1 cup milk\n- salt\n\n1. Whisk everything together.\n2. Fry in a hot pan.\n\n#breakfast #easy",
+}
+
+
+def stated(recipe):
+    return {field: value for field, value in recipe.items() if value}
+
+
+@pytest.mark.parametrize("text", LAYOUTS.values(), ids=LAYOUTS)
+def test_every_layout_gives_the_same_recipe_and_no_labels(text):
+    assert stated(read_pasted(text)) == PANCAKES
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("", {}),
+        ("tomato soup", {"title": "tomato soup"}),
+        ("3 Bean Chili\n1 onion", {"title": "3 Bean Chili", "ingredients": ["1 onion"]}),
+        ("2 eggs\n1 cup milk", {"ingredients": ["2 eggs", "1 cup milk"]}),
+        ("2 eggs, beaten, 1 cup milk", {"ingredients": ["2 eggs, beaten", "1 cup milk"]}),
+        ("Ingredients: eggs, milk\nMethod: Whisk.", {"ingredients": ["eggs", "milk"], "steps": ["Whisk."]}),
+    ],
+)
+def test_part_of_a_recipe_is_read_as_that_part(text, expected):
+    assert stated(read_pasted(text)) == expected
+
+
+def test_a_subheading_stays_a_heading():
+    recipe = read_pasted("# Tart\n## Ingredients\n### Lemon curd\n- 3 lemons\n## Method\n1. Bake.")
+    assert recipe["ingredients"] == ["Lemon curd:", "3 lemons"]
+
+
+def test_reads_back_the_starter_recipes_under_any_headings_and_markers():
+    rng = random.Random(0)
+    for recipe in load_starter():
+        mark, bullet = rng.choice(["", "## "]), rng.choice(["", "- ", "* ", "• ", "▢ "])
+        number = rng.choice(["{}. ", "{}) ", "Step {}: "])
+        rows = [
+            recipe["title"],
+            rng.choice(["Serves {:g}", "Servings: {:g}", "{:g} servings"]).format(recipe["servings"]),
+            mark + rng.choice(["Ingredients", "INGREDIENTS:", "You will need"]),
+            *(bullet + line for line in recipe["ingredients"]),
+            mark + rng.choice(["Method", "Directions:", "Instructions"]),
+            *(number.format(index) + step for index, step in enumerate(recipe["steps"], 1)),
+        ]
+        read = read_pasted(rng.choice(["\n", "\r\n", "\n\n"]).join(rows))
+        assert stated(read) == {field: recipe[field] for field in PANCAKES}
+
+
+ROWS = st.sampled_from([row for text in LAYOUTS.values() for row in text.splitlines()] + ["#", "-", "1.", "|", "**"])
+
+
+@SEEDED
+@given(st.lists(ROWS | st.text(max_size=12), max_size=12).map("\n".join))
+def test_any_text_gives_a_recipe_without_labels_or_blank_items(text):
+    recipe = read_pasted(text)
+    assert all(item.strip() for item in recipe["ingredients"] + recipe["steps"])
+    assert (recipe["nutriments"], recipe["tags"], recipe["category"]) == (None, None, None)
+
+
+@pytest.mark.parametrize("piece", ["2 eggs\n", "Stir it well.\n", "Ingredients\n", "  and so on\n", "---\n", "a | "])
+def test_work_grows_linearly_with_length(piece):
+    short, long = (lines_run(read_pasted, f"Soup\n- water\n{piece * repeats}") for repeats in (50, 400))
+    assert long < 9 * short
