@@ -1,0 +1,90 @@
+"""Inference on any number of recipes, in chunks, over PyTorch or ONNX Runtime. This file needs neither."""
+
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from .decoding import Outputs, Prediction, decode
+from .serializing import RecipeLike, SerializedRecipe, as_iterable, as_mapping, serialize
+from .tables import ROLES, Table, build_table, spans, starts_of
+
+RECIPES_PER_CHUNK = 512
+REMEMBERED_SEGMENTS = {"title": 2_000, "line": 50_000, "step": 10_000}  # lines repeat most
+
+
+class Backend(Protocol):
+    def encode(self, role: str, ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """Segment vectors: (segments, hidden)."""
+
+    def compose(self, table: Table) -> Outputs:
+        """The fields of `RecipeOutput`, for a table that holds its `{role}_vectors`."""
+
+    def version(self) -> object:
+        """A value that changes when the encoder's weights do."""
+
+
+class Chunk(NamedTuple):
+    recipes: list[Mapping[str, Any]]
+    serialized: list[SerializedRecipe]
+    table: Table
+    outputs: Outputs
+
+
+class Analyzer:
+    """Takes records, or recipes pasted as text. Every result has one row for each recipe, in input order."""
+
+    def __init__(self, config: Any, tokenizer: Any, backend: Backend) -> None:
+        self.config = config
+        self.tokenizer = tokenizer  # a `tokenizers.Tokenizer`
+        self.backend = backend
+        self.forget()
+
+    def forget(self) -> None:
+        """Drop the vectors of the segments met so far."""
+        self.remembered: dict[str, OrderedDict[bytes, np.ndarray]] = {role: OrderedDict() for role in ROLES}
+        self.version = self.backend.version()
+
+    def vectors(self, role: str, ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        remembered = self.remembered[role]
+        starts = starts_of(lengths)
+        keys = [
+            ids[start:end].tobytes() for start, end in zip(starts.tolist(), (starts + lengths).tolist(), strict=True)
+        ]
+        rows = [remembered.pop(key, None) for key in keys]
+        new = np.flatnonzero([row is None for row in rows])
+        vectors = self.backend.encode(role, ids[spans(starts[new], lengths[new])], lengths[new])
+        for place, vector in zip(new, vectors, strict=True):
+            rows[place] = vector.copy()  # a view would keep the whole chunk alive
+        remembered.update(zip(keys, rows, strict=True))  # type: ignore[arg-type]
+        while len(remembered) > REMEMBERED_SEGMENTS[role]:
+            remembered.popitem(last=False)
+        return np.array(rows) if rows else vectors
+
+    def chunks(self, recipes: RecipeLike | Iterable[RecipeLike]) -> Iterator[Chunk]:
+        waiting = map(as_mapping, as_iterable(recipes))
+        while chunk := list(islice(waiting, RECIPES_PER_CHUNK)):
+            if self.backend.version() != self.version:
+                self.forget()
+            serialized = [serialize(recipe) for recipe in chunk]
+            table = build_table(serialized, self.tokenizer)
+            for role in ROLES:
+                table[f"{role}_vectors"] = self.vectors(role, table[f"{role}_ids"], table[f"{role}_lengths"])
+            outputs = dict(self.backend.compose(table))
+            has_text = np.array([bool(recipe.lines) for recipe in serialized])
+            outputs["z_final"] = outputs["z_final"] * has_text[:, None]
+            yield Chunk(chunk, serialized, table, outputs)
+
+    def predictions(self, recipes: RecipeLike | Iterable[RecipeLike], explain: bool = False) -> Iterator[Prediction]:
+        for chunk in self.chunks(recipes):
+            yield from decode(chunk.recipes, chunk.serialized, chunk.outputs, self.config, explain)
+
+    def predict(self, recipes: RecipeLike | Iterable[RecipeLike], explain: bool = False) -> list[Prediction]:
+        return list(self.predictions(recipes, explain))
+
+    def embed(self, recipes: RecipeLike | Iterable[RecipeLike]) -> np.ndarray:
+        """`z_final`: (recipes, projection_dim). A recipe with no text has a row of zeros."""
+        rows = [chunk.outputs["z_final"] for chunk in self.chunks(recipes)]
+        return np.concatenate(rows) if rows else np.zeros((0, self.config.projection_dim), np.float32)

@@ -1,0 +1,61 @@
+from dataclasses import field
+from typing import Any, ClassVar
+
+from transformers import AutoConfig, PreTrainedConfig
+from transformers.configuration_utils import SubConfigSpec
+
+from .format_version import FORMAT_VERSION, check_format_version
+
+LOSSES = ("reconstruction", "nutriments", "tags", "category", "servings", "grounding")
+
+
+class RecipeConfig(PreTrainedConfig):
+    """Everything but the weights. docs/model.md describes the fields."""
+
+    model_type = "recipe"
+    sub_configs_defaults: ClassVar = {"encoder_config": SubConfigSpec(AutoConfig, model_type="bert")}
+    keys_to_ignore_at_inference: ClassVar = ["losses", "line_nutriments"]
+
+    format_version: int = FORMAT_VERSION
+    encoder_config: Any = None
+    base_model: str | None = None  # a Hub name, never a local path
+
+    # Reading
+    step_layers: int = 1
+    window: int = 128
+    prefix_ids: list[int] = field(default_factory=list)
+    suffix_ids: list[int] = field(default_factory=list)
+    pad_id: int = 0
+
+    # Labels. A channel is a nutriment that the lines carry, whether or not the model reports it.
+    basis: str = "per_serving"
+    nutriment_names: list[str] = field(default_factory=list)
+    tag_names: list[str] = field(default_factory=list)
+    category_names: list[str] = field(default_factory=list)
+    # For each channel, calories first: its name, the most that 100 g can hold, and (log(x + floor) - mean) / std.
+    channels: list[dict[str, Any]] = field(default_factory=list)
+
+    # Sizes
+    bag_sizes: dict[str, int] = field(default_factory=lambda: {"title": 0, "line": 0, "step": 0})
+    bag_width: int = 64
+    line_width: int = 256
+    dish_width: int = 512
+    meaning_dim: int = 192
+    ingredients_dim: int = 128
+    summary_widths: dict[str, int] = field(default_factory=lambda: {"title": 128, "line": 48, "step": 16})
+    dropout: float = 0.2
+
+    # Objectives
+    loss_weights: dict[str, float] = field(default_factory=lambda: dict.fromkeys(LOSSES, 1.0))
+    outlier_threshold: float = 0.1
+
+    calibration: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        check_format_version(self.format_version)
+        super().__post_init__(**kwargs)
+        self.projection_dim = self.meaning_dim + self.ingredients_dim + 2 + len(self.channels)  # of z_final
+        self.summary_dim = sum(self.summary_widths.values()) + len(self.channels)
+
+
+RecipeConfig.register_for_auto_class()

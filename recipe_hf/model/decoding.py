@@ -1,0 +1,128 @@
+"""The model's outputs as predictions."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .amounts import Kind
+from .serializing import SerializedRecipe, read_known_line, texts_of
+
+Outputs = Mapping[str, np.ndarray]
+Prediction = dict[str, Any]
+
+CASES = ("estimated", "stated")  # of servings
+UNITS = {Kind.NONE: None, Kind.MASS: "g", Kind.VOLUME: "ml", Kind.COUNT: "pieces"}
+
+NO_TEXT = "no text to read in title, ingredients or steps"
+ESTIMATED_SERVINGS = "servings were not stated, and are estimated"
+FEW_AMOUNTS = "few amounts were read, so the nutriments are rough"
+UNFAMILIAR = "the text is unlike the training data: another language, or not a recipe"
+NO_GROUND = "the training data hardly tags recipes of this kind, so no tags are given"
+
+
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return 0.5 * (1 + np.tanh(0.5 * logits.astype(np.float64)))
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    odds = np.exp(logits.astype(np.float64) - logits.max(1, keepdims=True, initial=-np.inf))
+    return odds / odds.sum(1, keepdims=True)
+
+
+def floors_of(config: Any) -> np.ndarray:
+    floors = {channel["name"]: channel["floor"] for channel in config.channels}
+    return np.array([floors[name] for name in config.nutriment_names])
+
+
+def intervals_of(nutriments: np.ndarray, stated: np.ndarray, config: Any) -> np.ndarray:
+    """(recipes, nutriments, 2). NaN where the validation split had too few labels to tell."""
+    ratios = config.calibration.get("interval_ratios", {})
+    by_case = np.array(
+        [[ratios.get(case, {}).get(name, [np.nan] * 2) for name in config.nutriment_names] for case in CASES]
+    ).reshape(2, -1, 2)
+    floors = floors_of(config)[:, None]
+    return np.maximum((nutriments[:, :, None] + floors) * by_case[stated.astype(int)] - floors, 0)
+
+
+def tag_ground(z_final: np.ndarray, config: Any) -> np.ndarray:
+    """(recipes,): near 0 for kinds of recipe that the training data leaves untagged, and near 1 for the others."""
+    probe = config.calibration.get("tag_ground")
+    return sigmoid(z_final @ np.array(probe["weights"]) + probe["bias"]) if probe else np.ones(len(z_final))
+
+
+def explain_lines(recipe: Mapping[str, Any], shares: np.ndarray, names: Sequence[str]) -> list[dict[str, Any]]:
+    """Each ingredient line, its amount as read, and its part of each nutriment. `shares` has no rows for headings."""
+    rows = iter(shares.round(4).tolist())
+    explanation = []
+    for text in texts_of(recipe, "ingredients"):
+        line = read_known_line(text)
+        explanation.append(
+            {
+                "line": text,
+                "food": None if line.is_heading else line.text,
+                "amount": round(line.amount, 3) or None,
+                "unit": UNITS[line.kind],
+                "nutriments": dict(zip(names, [0.0] * len(names) if line.is_heading else next(rows), strict=True)),
+            }
+        )
+    # What is left stands for a dish with no ingredient lines.
+    whole_dish = {"line": None, "food": None, "amount": None, "unit": None}
+    return explanation + [{**whole_dish, "nutriments": dict(zip(names, row, strict=True))} for row in rows]
+
+
+def decode(
+    recipes: Sequence[Mapping[str, Any]],
+    serialized: Sequence[SerializedRecipe],
+    outputs: Outputs,
+    config: Any,
+    explain: bool = False,
+) -> list[Prediction]:
+    names, tags, categories = config.nutriment_names, config.tag_names, config.category_names
+    stated = np.array([recipe.servings > 0 for recipe in serialized])
+    nutriments = outputs["nutriments"].astype(np.float64)
+    intervals = intervals_of(nutriments, stated, config).round(3).tolist()
+    ground = tag_ground(outputs["z_final"], config)
+    tag_odds = sigmoid(outputs["tag_logits"]) * ground[:, None]
+    asserted = (tag_odds >= np.array(config.calibration.get("tag_thresholds", 0.5))) & (ground[:, None] >= 0.5)
+    category_odds = softmax(outputs["category_logits"])
+    unfamiliar = outputs["familiarity"] < config.calibration.get("least_familiarity", 0.0)
+    first_lines = np.cumsum([0] + [len(recipe.lines) for recipe in serialized])
+    values, tag_rows, category_rows = nutriments.round(3).tolist(), tag_odds.round(6), category_odds.round(6)
+
+    predictions = []
+    for row, (recipe, read) in enumerate(zip(recipes, serialized, strict=True)):
+        prediction: Prediction = {
+            "id": recipe.get("id"),
+            "nutriments": {},
+            "intervals": {},
+            "basis": config.basis,
+            "servings": None,
+            "tags": [],
+            "tag_probabilities": {},
+            "category": None,
+            "category_probabilities": {},
+            "warnings": [NO_TEXT],
+        }
+        if read.lines:
+            warned = {
+                ESTIMATED_SERVINGS: not stated[row],
+                FEW_AMOUNTS: 2 * sum(line.kind != Kind.NONE for line in read.lines) < len(read.lines),
+                UNFAMILIAR: unfamiliar[row],
+                NO_GROUND: ground[row] < 0.5,
+            }
+            prediction.update(
+                nutriments=dict(zip(names, values[row], strict=True)),
+                intervals={name: ends for name, ends in zip(names, intervals[row], strict=True) if ends[0] >= 0},
+                servings=read.servings or round(float(outputs["servings"][row]), 2),
+                tags=[tags[tag] for tag in sorted(asserted[row].nonzero()[0], key=lambda tag: -tag_odds[row, tag])],
+                tag_probabilities=dict(zip(tags, tag_rows[row].tolist(), strict=True)),
+                category=categories[category_odds[row].argmax()] if categories else None,
+                category_probabilities=dict(zip(categories, category_rows[row].tolist(), strict=True)),
+                warnings=[warning for warning, holds in warned.items() if holds],
+            )
+        if explain:
+            shares = outputs["line_nutriments"][first_lines[row] : first_lines[row + 1]].astype(np.float64)
+            prediction["explanation"] = explain_lines(recipe, shares, names)
+        predictions.append(prediction)
+    return predictions

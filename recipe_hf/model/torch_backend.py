@@ -1,0 +1,30 @@
+from typing import Any
+
+import numpy as np
+import torch
+
+from .decoding import Outputs
+from .tables import Table
+
+
+class TorchBackend:
+    """A `RecipeModel` in evaluation mode, with arrays in and out."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    @torch.inference_mode()
+    def encode(self, role: str, ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        return self.model.encode(role, ids, lengths).cpu().numpy()
+
+    @torch.inference_mode()
+    def compose(self, table: Table) -> Outputs:
+        device = self.model.device
+        outputs = self.model(**{name: torch.from_numpy(array).to(device) for name, array in table.items()})
+        return {name: tensor.float().cpu().numpy() for name, tensor in outputs.items()}
+
+    def version(self) -> object:
+        # A few weights from each tensor: fused optimizers do not count their writes in `_version`.
+        with torch.no_grad():
+            weights = list(self.model.encoder.parameters())
+            return torch.cat([weight.view(-1)[:4] for weight in weights]).tolist(), [w.data_ptr() for w in weights]
