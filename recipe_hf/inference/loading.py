@@ -1,0 +1,59 @@
+"""Opening a model by folder or Hub name. The code that a model ships is never run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from ..model.analyzer import Analyzer
+from ..model.errors import RecipeError
+
+if TYPE_CHECKING:
+    from ..model.modeling_recipe import RecipeModel
+
+
+@contextmanager
+def quiet_loading() -> Iterator[None]:
+    """transformers draws a bar and a report for each load and save."""
+    from transformers.utils import logging
+
+    verbosity, hook = logging.get_verbosity(), logging.set_tqdm_hook(_without_bar)
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        logging.set_tqdm_hook(hook)
+
+
+def _without_bar(factory: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    return factory(*arguments, **options | {"disable": True})
+
+
+def load_model(name: str, **options: Any) -> "RecipeModel":
+    from huggingface_hub.errors import HFValidationError
+    from safetensors import SafetensorError
+
+    from ..model.configuration_recipe import RecipeConfig
+    from ..model.modeling_recipe import RecipeModel
+
+    with quiet_loading():
+        try:
+            settings, _ = RecipeConfig.get_config_dict(str(name), token=options.get("token"))
+        except (OSError, HFValidationError):
+            settings = {}
+        if not settings:
+            raise RecipeError(f"{name} is neither a model folder nor a model that the Hub serves.")
+        if settings.get("model_type") != RecipeConfig.model_type:
+            raise RecipeError(f"{name} is not a recipe model. `recipe-hf train` makes one.")
+        try:
+            return RecipeModel.from_pretrained(str(name), **options)
+        except SafetensorError as error:
+            raise RecipeError(f"The weights of {name} are damaged: {error}") from None
+
+
+def load_analyzer(name: str) -> Analyzer:
+    """For `predict` and `embed`, on a GPU where there is one."""
+    import torch
+
+    model = load_model(name)
+    return model.to(torch.accelerator.current_accelerator(check_available=True) or "cpu").analyzer()  # type: ignore[arg-type]

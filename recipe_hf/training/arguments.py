@@ -1,0 +1,146 @@
+"""The settings of a run: `TrainingArguments`, with other defaults and a few more fields."""
+
+import os
+from dataclasses import MISSING, dataclass, field, fields
+from typing import Any
+
+import torch
+from transformers import TrainingArguments
+
+from ..model.configuration_recipe import LOSSES
+from ..model.errors import RecipeError
+
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+
+_PACKED = "batches are packed by segment"
+UNSUPPORTED = {
+    "resume_from_checkpoint": "the same command resumes by itself",
+    "enable_jit_checkpoint": "SIGTERM always leaves a checkpoint",
+    "save_only_model": "a checkpoint must be able to resume",
+    "save_on_each_node": "nodes share one --output_dir",
+    "ignore_data_skip": "a resumed run continues exactly",
+    "load_best_model_at_end": "the learning rate decays to the last step, whose weights are kept",
+    "label_smoothing_factor": "probabilities are calibrated instead",
+    "hub_strategy": "only the finished model is pushed",
+    "auto_find_batch_size": "the batch size affects the weights",
+    "fsdp": "only plain data parallelism is tested",
+    "deepspeed": "only plain data parallelism is tested",
+    "parallelism_config": "only plain data parallelism is tested",
+    "neftune_noise_alpha": "segment vectors are cached",
+    "train_sampling_strategy": _PACKED,
+    "torch_compile": _PACKED,
+}
+WITHOUT_EFFECT_ON_WEIGHTS = (
+    *("output_dir", "cache_dir", "overwrite", "threads", "train_file", "validation_file", "model_name_or_path"),
+    *("log", "disable_tqdm", "report_to", "run_name", "project", "trackio_", "include_", "debug", "skip_memory"),
+    *("eval_", "per_device_eval", "do_", "save_", "push_to_hub", "hub_", "dataloader_", "ddp_", "local_rank"),
+    *("accelerator_config", "torch_empty_cache", "activation_checkpointing", "gradient_checkpointing", "use_cpu"),
+)
+
+
+def setting(default: Any, help: str, **metadata: Any) -> Any:
+    return field(default=default, metadata={"help": help, **metadata})
+
+
+@dataclass
+class RecipeTrainingArguments(TrainingArguments):
+    train_file: list[str] | None = setting(
+        None, "Files, folders or Hub data sets. Default: the starter corpus.", aliases=["--dataset_name"]
+    )
+    validation_file: list[str] | None = setting(None, "Default: a tenth of the recipes, at most 2,500.")
+    model_name_or_path: str = setting(DEFAULT_ENCODER, "A pretrained encoder, or a recipe model to go on from.")
+    output_dir: str = setting("recipe-model", "Becomes the model folder.")
+    overwrite: bool = setting(False, "Replace another model or unfinished run in --output_dir.")
+    cache_dir: str | None = setting(None, "Keeps segment vectors for later runs. Default: they go with the run.")
+    threads: int | None = setting(None, "CPU threads for each process. Default: all cores.")
+
+    step_layers: str | None = setting(None, "Encoder layers that steps pass through: a number, or all. Default: 1.")
+    trainable_layers: str = setting("1", "Top layers that stage two fine-tunes: a number, or all (embeddings too).")
+    dropout: float = setting(0.2, "In the new layers. A fifth of titles and of steps are also hidden, unless 0.")
+    encoder_dropout: float = setting(0.0, "In the encoder, in stage two. It halves the speed on a CPU.")
+
+    head_epochs: float | None = setting(None, "Passes in stage one. Default: from the size of the corpus.")
+    head_learning_rate: float | None = setting(None, "Of the new layers. Default: 3e-3, or 5e-4 when going on.")
+    num_train_epochs: float | None = setting(None, "Passes in stage two. Default: a short fixed schedule.")  # type: ignore[assignment]
+    learning_rate: float = setting(5e-5, "Of the encoder, in stage two.")
+    max_steps: int = setting(-1, "The most optimizer steps in each stage.")
+    per_device_train_batch_size: int | None = setting(None, "Recipes. Default: from the size of the corpus.")  # type: ignore[assignment]
+    per_device_eval_batch_size: int = setting(512, "Recipes.")
+    warmup_steps: float = setting(0.05, "In each stage: a number of steps, or a share below 1.")
+    weight_decay: float = setting(0.05, "AdamW's.")
+    adam_beta2: float = setting(0.99, "AdamW's.")
+    bf16: bool | None = setting(None, "Default: on a GPU that has it.", nargs="?", const=True)  # type: ignore[assignment]
+
+    reconstruction_weight: float = setting(1.0, "Of the summary's squared error. 0 turns a loss off.")
+    nutriments_weight: float = setting(20.0, "Of the nutriments' squared error.")
+    tags_weight: float = setting(10.0, "Of the tags' binary cross-entropy.")
+    category_weight: float = setting(0.5, "Of the category's cross-entropy.")
+    servings_weight: float = setting(0.2, "Of the servings estimator's cross-entropy.")
+    grounding_weight: float = setting(2.0, "Of the error against USDA's foods.")
+    outlier_threshold: float = setting(0.1, "In standard deviations: past it a nutriment's error grows linearly.")
+
+    logging_steps: float | None = setting(None, "Default: 30 times a stage.")  # type: ignore[assignment]
+    save_steps: float | None = setting(None, "Default: 4 times a stage, and at least every 500 steps.")  # type: ignore[assignment]
+    save_total_limit: int | None = setting(1, "Checkpoints kept for each stage.")
+    logging_nan_inf_filter: bool = setting(False, "A non-finite loss stops the run.")
+    ddp_find_unused_parameters: bool | None = setting(False, "Every batch uses every trained weight.")
+    ddp_broadcast_buffers: bool | None = setting(False, "No buffer changes in training.")
+
+    def __post_init__(self) -> None:
+        self.check()
+        # Without this, several CPU processes would each train a copy of their own.
+        self.use_cpu = self.use_cpu or not torch.accelerator.is_available()
+        if self.bf16 is None:
+            chosen = self.fp16 or os.environ.get("ACCELERATE_MIXED_PRECISION") == "fp16"
+            has_bf16 = not self.use_cpu and torch.cuda.is_available() and torch.cuda.is_bf16_supported(False)
+            self.bf16 = has_bf16 and not chosen
+        logging_steps, self.logging_steps = self.logging_steps, self.logging_steps or 50
+        save_steps, self.save_steps = self.save_steps, self.save_steps or 500
+        try:
+            super().__post_init__()
+        except ValueError as error:
+            raise RecipeError(str(error)) from None
+        self.logging_steps, self.save_steps = logging_steps, save_steps
+        self._n_gpu = min(self._n_gpu, 1)  # DataParallel would cut a packed batch in the wrong places
+
+    def check(self) -> None:
+        defaults = {each.name: each.default for each in fields(self) if each.default is not MISSING}
+        for name, reason in UNSUPPORTED.items():
+            if getattr(self, name, None) != defaults.get(name):
+                raise RecipeError(f"--{name} is not supported: {reason}.")
+        weights = [f"{loss}_weight" for loss in LOSSES]
+        for name in (*weights, "head_epochs", "num_train_epochs", "learning_rate", "head_learning_rate"):
+            if not (getattr(self, name) or 0) >= 0:
+                raise RecipeError(f"--{name} is {getattr(self, name)}. Give 0 or more.")
+        sizes = ("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps")
+        for name in (*sizes, "threads", "outlier_threshold", "save_total_limit"):
+            if getattr(self, name) is not None and not getattr(self, name) > 0:
+                raise RecipeError(f"--{name} is {getattr(self, name)}. Give more than 0.")
+        for name in ("dropout", "encoder_dropout"):
+            if not 0 <= getattr(self, name) < 1:
+                raise RecipeError(f"--{name} is {getattr(self, name)}. Give a share from 0 to below 1.")
+        for name in ("step_layers", "trainable_layers"):
+            if (value := getattr(self, name)) is not None and not (str(value).isdecimal() or value == "all"):
+                raise RecipeError(f"--{name} is {value!r}. Give a number, or all.")
+        if not any(self.loss_weights.values()):
+            raise RecipeError("Every loss has weight 0, so there is nothing to train.")
+
+    @property
+    def loss_weights(self) -> dict[str, float]:
+        return {loss: getattr(self, f"{loss}_weight") for loss in LOSSES}
+
+    def affecting_weights(self) -> dict[str, str]:
+        """The settings that a resumed run must share with the broken one. None of them is a path or a secret."""
+        values = {each.name: getattr(self, each.name) for each in fields(self) if each.init}
+        return {
+            f"--{name}": str(getattr(value, "value", float(value) if type(value) is int else value))
+            for name, value in values.items()
+            if not name.startswith(WITHOUT_EFFECT_ON_WEIGHTS)
+        } | {"the number of processes": str(self.world_size)}
+
+    def layer_count(self, name: str, layers: int, least: int) -> int:
+        value = getattr(self, name)
+        count = layers if value == "all" else int(value)
+        if not least <= count <= layers:
+            raise RecipeError(f"--{name} is {value}, but this encoder allows {least} to {layers}.")
+        return count

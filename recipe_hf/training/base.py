@@ -1,0 +1,79 @@
+"""What a run starts from: a pretrained encoder, or a trained recipe model."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from huggingface_hub.errors import HFValidationError
+from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig
+
+from ..inference.loading import load_model, quiet_loading
+from ..model.encoder import auto_class_for
+from ..model.errors import RecipeError
+from ..model.modeling_recipe import RecipeModel
+from .cache import fingerprint
+
+WINDOW = 128
+RESERVED_POSITIONS = 2  # RoBERTa and MPNet count positions from past the padding id
+
+
+class Base(NamedTuple):
+    encoder: Any
+    tokenizer: Any
+    previous: RecipeModel | None
+    hub_name: str | None
+    fingerprint: str
+
+
+def load_base(name: str, token: str | None) -> Base:
+    try:
+        settings, _ = PreTrainedConfig.get_config_dict(name, token=token)
+    except (OSError, HFValidationError):
+        settings = {}
+    if "model_type" not in settings:
+        raise RecipeError(f"--model_name_or_path {name} is neither a model folder nor a model that the Hub serves.")
+    previous = load_model(name, token=token, dtype=torch.float32) if settings["model_type"] == "recipe" else None
+    if previous:
+        encoder, tokenizer = previous.encoder, previous.processor.tokenizer
+    else:
+        encoder, tokenizer = load_encoder(name, settings["model_type"], token)
+    hub_name = name if not Path(name).exists() else previous.config.base_model if previous else None
+    for config in (encoder.config, tokenizer):
+        config.name_or_path = hub_name or ""
+    weights = (previous or encoder).state_dict()
+    described = {key: value for key, value in settings.items() if not key.startswith(("_", "transformers_"))}
+    vocabulary = json.loads(tokenizer.backend_tokenizer.to_str()) | {"truncation": None, "padding": None}
+    arrays = [weights[key].numpy() for key in sorted(weights) if not key.startswith("pooler.")]
+    return Base(encoder, tokenizer, previous, hub_name, fingerprint([described, vocabulary], *arrays))
+
+
+def load_encoder(name: str, model_type: str, token: str | None) -> tuple[Any, Any]:
+    auto_class = auto_class_for(model_type)
+    with quiet_loading():
+        config = AutoConfig.from_pretrained(name, token=token, trust_remote_code=False)
+        if getattr(config, "is_decoder", False):
+            raise RecipeError(f"{name} is a decoder, and cannot be the encoder.")
+        encoder, report = auto_class.from_pretrained(name, token=token, dtype=torch.float32, output_loading_info=True)
+        tokenizer = AutoTokenizer.from_pretrained(name, token=token, trust_remote_code=False)
+    if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+        raise RecipeError(f"{name} lacks {len(missing)} of the encoder's weights, such as {missing[0]}.")
+    if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise RecipeError(f"{name} has no tokenizer that the `tokenizers` library can run.")
+    return encoder, tokenizer
+
+
+def reading_settings(base: Base) -> dict[str, Any]:
+    """How the encoder wants a window of tokens framed."""
+    backend = base.tokenizer.backend_tokenizer
+    backend.no_padding()
+    backend.no_truncation()
+    probe = backend.encode("a")
+    words = [place for place, special in enumerate(probe.special_tokens_mask) if not special]
+    positions = getattr(base.encoder.config, "max_position_embeddings", None) or WINDOW + RESERVED_POSITIONS
+    return {
+        "prefix_ids": probe.ids[: words[0]],
+        "suffix_ids": probe.ids[words[-1] + 1 :],
+        "pad_id": base.tokenizer.pad_token_id or 0,
+        "window": min(WINDOW, positions - RESERVED_POSITIONS),
+    }

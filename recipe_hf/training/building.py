@@ -1,0 +1,89 @@
+"""A model for this corpus: new, or carrying over what a trained one learned."""
+
+import torch
+from torch import Tensor
+
+from ..model.configuration_recipe import RecipeConfig
+from ..model.encoder import layers_of
+from ..model.modeling_recipe import RecipeModel
+from ..model.processing_recipe import RecipeProcessor
+from ..model.tables import Table
+from .arguments import RecipeTrainingArguments
+from .base import Base, reading_settings
+from .channels import CORE, describe_channels
+from .corpus import Corpus
+from .labels import Labels
+
+SUMMARY_WIDTHS = {"title": 128, "line": 48, "step": 16}
+INHERITED = ("bag_width", "line_width", "dish_width", "meaning_dim", "ingredients_dim")
+
+
+def step_layers_of(base: Base, arguments: RecipeTrainingArguments) -> int:
+    if arguments.step_layers is None:
+        return base.previous.config.step_layers if base.previous else 1
+    return arguments.layer_count("step_layers", len(layers_of(base.encoder)), least=1)
+
+
+def build_model(
+    base: Base, corpus: Corpus, labels: Labels, bag_rows: Table, basis: str, arguments: RecipeTrainingArguments
+) -> RecipeModel:
+    old, hidden = base.previous and base.previous.config, base.encoder.config.hidden_size
+    columns = {name: values[corpus.training_rows] for name, values in labels.nutriments.items()}
+    sizes = {name: getattr(old, name) for name in INHERITED} if old else {"ingredients_dim": min(128, hidden)}
+    # With no labels of its own, a model reports what it knew, or what USDA's table teaches it.
+    unlabelled = old.nutriment_names if old else list(CORE) if arguments.grounding_weight else []
+    config = RecipeConfig(
+        encoder_config=base.encoder.config,
+        attn_implementation=base.encoder.config._attn_implementation,  # or the encoder's would be reset
+        base_model=base.hub_name,
+        step_layers=step_layers_of(base, arguments),
+        basis=basis,
+        nutriment_names=list(columns) or unlabelled,
+        tag_names=labels.tag_names,
+        category_names=labels.category_names,
+        channels=describe_channels(columns, old.channels if old else []),
+        bag_sizes={role: int(rows.max()) for role, rows in bag_rows.items()},
+        summary_widths={role: min(width, hidden) for role, width in SUMMARY_WIDTHS.items()},
+        dropout=arguments.dropout,
+        loss_weights=arguments.loss_weights,
+        outlier_threshold=arguments.outlier_threshold,
+        **reading_settings(base),
+        **sizes,
+    )
+    torch.manual_seed(arguments.seed)
+    model = RecipeModel(config, base.encoder)
+    model.processor = RecipeProcessor(base.tokenizer)
+    if base.previous:
+        carry_over(base.previous, model)
+    for role, rows in bag_rows.items():
+        model.get_buffer(f"composer.bags.{role}.rows").copy_(torch.tensor(rows))
+    return model
+
+
+def set_projections(model: RecipeModel, summaries: Table, going_on: bool) -> None:
+    """A trained model keeps its ingredient axes, since its heads read them."""
+    owners = {"title": model.heads} if going_on else {"title": model.heads, "ingredients": model.composer}
+    for part, owner in owners.items():
+        for name in (f"{part}_centre", f"{part}_axes"):
+            owner.get_buffer(name).copy_(torch.tensor(summaries[name]))
+
+
+@torch.no_grad()
+def carry_over(old: RecipeModel, new: RecipeModel) -> None:
+    """Channels and bag rows are only ever appended, so each old tensor is the leading block of the new one."""
+
+    def copy_leading(source: Tensor, target: Tensor) -> None:
+        target[tuple(map(slice, source.shape))] = source
+
+    new.composer.nutrition[0].weight.zero_()  # a new channel does not disturb the old heads
+    targets = new.composer.state_dict()
+    for name, tensor in old.composer.state_dict().items():
+        copy_leading(tensor, targets[name])
+    for head, field in (("tags", "tag_names"), ("category", "category_names")):
+        source, target = getattr(old.heads, head), getattr(new.heads, head)
+        old_rows = {name: row for row, name in enumerate(getattr(old.config, field))}
+        for row, name in enumerate(getattr(new.config, field)):
+            if name in old_rows:
+                target.weight[row] = 0
+                copy_leading(source.weight[old_rows[name]], target.weight[row])
+                target.bias[row] = source.bias[old_rows[name]]

@@ -1,0 +1,77 @@
+"""What the encoder, as the run found it, makes of every segment. The processes share the work."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import PartialState
+
+from ..model.modeling_recipe import RecipeModel
+from ..model.tables import ROLES
+from .arguments import RecipeTrainingArguments
+from .arrays import map_array, write_array
+from .corpus import Corpus
+from .processes import progress
+
+SEGMENTS_PER_CALL = 4096
+MOST_SHARDS = 32  # a broken run loses one at most, and a batch reads from all
+BAR = "{l_bar}{bar}| [{elapsed}<{remaining}]"
+
+
+class Vectors:
+    def __init__(self, shards: list[np.ndarray], bounds: np.ndarray) -> None:
+        self.shards, self.bounds = shards, bounds
+
+    def take(self, segments: np.ndarray) -> np.ndarray:
+        """`segments` ascend."""
+        parts = np.split(segments, np.searchsorted(segments, self.bounds[1:-1]))
+        return np.concatenate(
+            [shard[part - start] for shard, part, start in zip(self.shards, parts, self.bounds, strict=False)]
+        )
+
+
+def fingerprint(settings: Any, *arrays: np.ndarray) -> str:
+    digest = hashlib.sha256(json.dumps([settings, [array.shape for array in arrays]], sort_keys=True).encode())
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()[:32]
+
+
+def cache_vectors(
+    model: RecipeModel, corpus: Corpus, encoder_fingerprint: str, folder: Path, arguments: RecipeTrainingArguments
+) -> dict[str, Vectors]:
+    state, config = PartialState(), model.config
+    reading = [encoder_fingerprint, config.window, config.prefix_ids, config.suffix_ids, arguments.bf16]
+    bounds, paths, missing = {}, {}, []
+    for role in ROLES:
+        lengths = corpus.arrays[f"{role}_lengths"]
+        layers = config.step_layers if role == "step" else "all"
+        name = fingerprint([*reading, layers], corpus.arrays[f"{role}_ids"], lengths)
+        count = min(max(len(lengths) // SEGMENTS_PER_CALL, 1), MOST_SHARDS)
+        bounds[role] = np.arange(count + 1) * len(lengths) // count
+        paths[role] = [folder / f"{name}-{number}-of-{count}.arrow" for number in range(count)]
+        for number, path in enumerate(paths[role]):
+            if not path.exists():
+                missing.append((role, np.arange(*bounds[role][number : number + 2]), path))
+    state.wait_for_everyone()  # all have seen the same shards missing
+
+    def work(role: str, segments: np.ndarray) -> int:
+        layers = config.step_layers if role == "step" else config.encoder_config.num_hidden_layers
+        return int(layers * (corpus.arrays[f"{role}_lengths"][segments] + 2).sum())
+
+    mine = missing[state.process_index :: state.num_processes]
+    total = sum(work(role, segments) for role, segments, _ in mine)
+    bar = progress("Encoding segments", arguments.disable_tqdm or not mine, total=total, bar_format=BAR)
+    model.eval()
+    with bar, torch.inference_mode(), torch.autocast(model.device.type, torch.bfloat16, bool(arguments.bf16)):
+        for role, segments, path in mine:
+            vectors = []
+            for part in np.array_split(segments, max(len(segments) // SEGMENTS_PER_CALL, 1)):
+                vectors.append(model.encode(role, *corpus.tokens(role, part)).cpu().numpy())
+                bar.update(work(role, part))
+            write_array(path, np.concatenate(vectors))
+    state.wait_for_everyone()
+    return {role: Vectors([map_array(path) for path in paths[role]], bounds[role]) for role in ROLES}

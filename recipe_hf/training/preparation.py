@@ -1,0 +1,50 @@
+"""From records and a base model to all that the stages need."""
+
+from pathlib import Path
+
+import pyarrow as pa
+
+from ..data.usda.lessons import load_lessons
+from ..model.modeling_recipe import RecipeModel
+from ..model.tables import ROLES
+from .arguments import RecipeTrainingArguments
+from .arrays import built_once
+from .base import Base
+from .batches import Material
+from .building import build_model, set_projections
+from .cache import cache_vectors
+from .corpus import Corpus, build_corpus
+from .grounding import lesson_arrays
+from .labels import Labels
+from .processes import say
+from .summaries import build_summaries
+from .vocabulary import choose_bag_rows
+
+
+def prepare(
+    base: Base, records: pa.Table, training_count: int, basis: str, folder: Path, arguments: RecipeTrainingArguments
+) -> tuple[RecipeModel, Material]:
+    lessons = load_lessons() if arguments.grounding_weight else []
+    texts, tokenizer = [lesson.text for lesson in lessons], base.tokenizer.backend_tokenizer
+    seed = arguments.seed if arguments.data_seed is None else arguments.data_seed
+    quiet = bool(arguments.disable_tqdm)
+    corpus = Corpus(
+        built_once(folder / "corpus", lambda: build_corpus(records, training_count, tokenizer, texts, seed, quiet))
+    )
+    labels = Labels(records, corpus.training_rows, basis)
+    say(f"Training on {len(corpus.training_rows):,} recipes, and validating on {len(corpus.validation_rows):,}.")
+
+    old = base.previous
+    kept = {role: old.get_buffer(f"composer.bags.{role}.rows").numpy() for role in ROLES} if old else {}
+    vocab_size = base.encoder.config.vocab_size
+    bag_rows = built_once(folder / "bags", lambda: choose_bag_rows(corpus, len(lessons), vocab_size, kept))
+    model = build_model(base, corpus, labels, {role: bag_rows[role] for role in ROLES}, basis, arguments)
+    model.to(arguments.device)  # type: ignore[arg-type]
+
+    channels = [channel["name"] for channel in model.config.channels]
+    lesson_labels = built_once(folder / "lessons", lambda: lesson_arrays(lessons, channels))
+    cache = Path(arguments.cache_dir).expanduser() if arguments.cache_dir else folder / "vectors"
+    vectors = cache_vectors(model, corpus, base.fingerprint, cache, arguments)
+    summaries = built_once(folder / "summaries", lambda: build_summaries(corpus, vectors, labels, model.config))
+    set_projections(model, summaries, going_on=old is not None)
+    return model, Material(corpus, labels, vectors, summaries["summaries"], lesson_labels, channels)

@@ -1,0 +1,70 @@
+"""What a trained model can tell about its own training labels: which look wrong, and where tags are absent."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import logit
+from sklearn.linear_model import LogisticRegression
+
+from ..data.spreadsheet import write_csv
+from ..files import whole_file
+from ..model.decoding import floors_of
+from ..model.modeling_recipe import RecipeModel
+from ..model.torch_backend import TorchBackend
+from .batches import Material
+from .records import recipes_at
+from .validation import encoded_batches
+
+SUSPECT_RATIO = 3.0
+SUSPECT_FLOORS = 5  # values this small may differ by any ratio
+HEADER = ["place", "id", "title", "nutriment", "stated", "predicted", "reason"]
+RECIPES_FOR_GROUND = 20_000
+LEAST_OF_EACH_KIND = 30
+GROUND_SHARE = 0.25  # a kind of recipe gives ground where it is tagged at this share of the corpus's rate, or more
+GROUND_SHARPNESS = 4.0
+
+
+def review_labels(
+    model: RecipeModel, material: Material, records: pa.Table, size: int, suspects_path: Path
+) -> dict[str, Any] | None:
+    """Writes the suspect labels, and returns the probe for tags. The cached vectors must still be the encoder's."""
+    rows, backend = np.arange(len(material.corpus)), TorchBackend(model)
+    stride = len(rows) // RECIPES_FOR_GROUND + 1
+    predicted, embeddings = [], []
+    for number, batch in enumerate(encoded_batches(model, material.corpus, rows, material.vectors, size)):
+        outputs = backend.compose(batch)
+        predicted.append(outputs["nutriments"])
+        embeddings.append(outputs["z_final"][-number * size % stride :: stride].copy())
+    with whole_file(suspects_path) as partial:
+        write_csv(partial, HEADER, suspects(np.concatenate(predicted), material, records, model.config))
+    return fit_tag_ground(np.concatenate(embeddings), material.labels.tags_known[::stride])
+
+
+def suspects(predicted: np.ndarray, material: Material, records: pa.Table, config: Any) -> Iterator[list[Any]]:
+    """The masked values, then the gross outliers, worst first."""
+    names = config.nutriment_names
+    found = [(row, name, value, f"masked: {reason}") for row, name, value, reason in material.labels.masked]
+    if names:
+        stated = material.labels.nutriments_of(np.arange(len(predicted)), names)
+        floors = SUSPECT_FLOORS * floors_of(config)
+        gaps = np.abs(np.log((stated + floors) / (predicted + floors)))
+        far = sorted(zip(*np.nonzero(gaps > np.log(SUSPECT_RATIO)), strict=True), key=lambda place: -gaps[place])
+        found += [(row, names[column], stated[row, column], "far from its ingredients") for row, column in far]
+    described = records.select(["id", "title", "place"])
+    for row, name, value, reason in found:
+        recipe: Any = recipes_at(described, np.array([row]))[0]
+        guess = round(float(predicted[row, names.index(name)]), 1)
+        yield [recipe["place"], recipe["id"], recipe["title"], name, round(float(value), 2), guess, reason]
+
+
+def fit_tag_ground(embeddings: np.ndarray, tagged: np.ndarray) -> dict[str, Any] | None:
+    """A linear probe of `z_final` that is negative for kinds of recipe that are hardly ever tagged."""
+    if min(tagged.sum(), (~tagged).sum()) < LEAST_OF_EACH_KIND:
+        return None
+    probe = LogisticRegression(C=10, max_iter=300).fit(embeddings, tagged)
+    bias = probe.intercept_[0] - logit(GROUND_SHARE * tagged.mean())
+    weights = (GROUND_SHARPNESS * probe.coef_[0].astype(np.float64)).round(4)
+    return {"weights": weights.tolist(), "bias": round(GROUND_SHARPNESS * float(bias), 4)}

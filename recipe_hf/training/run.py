@@ -1,0 +1,170 @@
+"""A training run, from files to a model folder."""
+
+import shutil
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..data.options import ReadOptions
+from ..data.reading import RecipeReader
+from ..data.starter.corpus import load_starter
+from ..evaluation.figures import measure, print_figures
+from ..evaluation.report import write_report
+from ..inference.loading import quiet_loading
+from ..model.encoder import layers_of
+from ..model.errors import RecipeError
+from ..model.modeling_recipe import RecipeModel
+from .arguments import RecipeTrainingArguments
+from .base import load_base
+from .batches import Material
+from .building import step_layers_of
+from .calibration import calibrate
+from .card import RunFacts, render_card
+from .folder import OutputFolder, read_json, write_json
+from .preparation import prepare
+from .processes import on_main, say, use_cores
+from .publishing import check_can_push, push_finished
+from .records import RecordFacts, map_records, recipes_at, write_records
+from .review import review_labels
+from .stages import Stage, plan_stages
+from .trainer import RecipeTrainer
+from .validation import Validation
+
+SUSPECTS_FILE = "suspect_labels.csv"
+REPORT_FILE = "report.html"
+
+
+def train(
+    arguments: RecipeTrainingArguments, recipes: Any = None, options: ReadOptions | None = None
+) -> RecipeTrainer | None:
+    """Train into `arguments.output_dir`. `recipes` (dicts, a DataFrame or a Dataset) stand in for `train_file`.
+
+    Returns the last stage's trainer, which holds the finished model, or None if that folder held it already.
+    """
+    use_cores(arguments.threads)
+    if arguments.push_to_hub:
+        on_main(lambda: check_can_push(arguments))
+    output = OutputFolder(arguments.output_dir)
+    try:
+        on_main(output.open)
+        trainer = train_into(output, arguments, recipes, options)
+    finally:
+        output.close()
+    if arguments.push_to_hub:
+        on_main(lambda: push_finished(output.path, arguments))
+    return trainer
+
+
+def train_into(
+    output: OutputFolder, arguments: RecipeTrainingArguments, recipes: Any, options: ReadOptions | None
+) -> RecipeTrainer | None:
+    records_path = output.work / "records.arrow"
+    is_starter = recipes is None and not arguments.train_file
+
+    def read() -> RecordFacts:
+        source = load_starter() if is_starter else arguments.train_file if recipes is None else recipes
+        readers = {"--train_file": RecipeReader(source, options)}
+        if arguments.validation_file:
+            readers["--validation_file"] = RecipeReader(arguments.validation_file, options)
+        return write_records(records_path, readers, bool(arguments.disable_tqdm))
+
+    facts = on_main(read)
+    base = load_base(arguments.model_name_or_path, arguments.hub_token)
+    step_layers_of(base, arguments)
+    arguments.layer_count("trainable_layers", len(layers_of(base.encoder)), least=0)
+    old_basis = base.previous and base.previous.config.basis
+    basis = facts.basis or old_basis or (options and options.basis) or "per_serving"
+    if old_basis and basis != old_basis:
+        raise RecipeError(f"{arguments.model_name_or_path} predicts nutriments {old_basis}, but these are {basis}.")
+
+    identity = arguments.affecting_weights() | {"--validation_file": "none"} | facts.fingerprints
+    identity |= {"--model_name_or_path": base.fingerprint, "--basis": basis}
+    if on_main(lambda: output.holds_result_of(identity, arguments.overwrite)):
+        say(f"Done already: {output.path} holds the model of this command. --overwrite trains it again.")
+        return None
+    on_main(lambda: output.begin(identity, arguments.overwrite))
+
+    records = map_records(records_path)
+    model, material = prepare(base, records, facts.counts["--train_file"], basis, output.state, arguments)
+    stages = plan_stages(arguments, model, len(material.corpus.training_rows), base.previous is not None)
+    return Run(model, material, records, output, arguments, is_starter).through(stages)
+
+
+class Run:
+    def __init__(
+        self,
+        model: RecipeModel,
+        material: Material,
+        records: pa.Table,
+        output: OutputFolder,
+        arguments: RecipeTrainingArguments,
+        is_starter: bool,
+    ) -> None:
+        self.model, self.material, self.records, self.output = model, material, records, output
+        self.arguments, self.is_starter = arguments, is_starter
+        self.held_out = recipes_at(records, material.corpus.validation_rows)
+        self.history: list[dict[str, Any]] = []
+
+    def through(self, stages: list[Stage]) -> RecipeTrainer:
+        if not stages:
+            raise RecipeError("Both stages have no steps, so there is nothing to train.")
+        review_path = self.output.state / "review.json"
+        for stage in stages:
+            if stage.number == 2:
+                on_main(lambda: self.review(review_path, stages[0]))
+            folder = self.output.state / f"stage-{stage.number}"
+            figures = partial(lambda stage: self.validation(stage).figures(), stage)
+            trainer = RecipeTrainer(self.model, self.arguments, stage, self.material, folder, figures)
+            trainer.run()
+            self.history += [{**entry, "stage": stage.number} for entry in trainer.state.log_history if "loss" in entry]
+        on_main(lambda: self.review(review_path, stages[0]))
+        weights, self.model.config.calibration, self.model.card = on_main(
+            lambda: self.finish(stages, read_json(review_path))
+        )
+        self.model.heads.load_state_dict(weights)
+        self.model.eval().requires_grad_(True)
+        trainer.args.output_dir = str(self.output.path)
+        return trainer
+
+    def validation(self, stage: Stage) -> Validation:
+        size = self.arguments.per_device_eval_batch_size
+        return Validation(self.model, self.material.corpus, self.held_out, self.material.cached(stage), size)
+
+    def review(self, path: Path, first: Stage) -> None:
+        """Looks at the whole corpus while that is cheap: before the encoder moves away from the cached vectors."""
+        if not path.exists():
+            size, suspects = self.arguments.per_device_eval_batch_size, self.output.state / SUSPECTS_FILE
+            probe = review_labels(self.model, self.material, self.records, size, suspects)
+            figures = self.validation(first).figures() if first.number == 1 else {}
+            write_json(path, {"tag_ground": probe, "figures": figures})
+
+    def finish(self, stages: list[Stage], review: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any], str | None]:
+        """Calibrate, measure and write the model. Returns what this changed, for the other processes."""
+        model, corpus, labels = self.model, self.material.corpus, self.material.labels
+        config, validation = model.config, self.validation(stages[-1])
+        config.calibration["tag_ground"] = review["tag_ground"]
+        predictions, embeddings = [], np.zeros((0, config.projection_dim), np.float32)
+        if self.held_out:
+            known = labels.take(corpus.validation_rows, self.material.channels)
+            calibrate(model, validation, known | {"nutriment_labels": known["nutriment_labels"][:, model.reported]})
+            outputs = validation.outputs()
+            predictions, embeddings = validation.predictions(outputs), outputs["z_final"]
+        final = measure(self.held_out, predictions)
+        figures = {"Stage 1": review["figures"]} | {f"Stage {stages[-1].number}": final}
+        counts = len(corpus.training_rows), len(corpus.validation_rows)
+        model.card = render_card(config, RunFacts(*counts, figures=final, is_starter=self.is_starter))
+
+        def write(folder: Path) -> None:
+            with quiet_loading():
+                model.save_pretrained(folder)
+            write_report(folder / REPORT_FILE, self.held_out, predictions, embeddings, self.history)
+            shutil.copyfile(self.output.state / SUSPECTS_FILE, folder / SUSPECTS_FILE)
+
+        self.output.finish(write, {"figures": figures, "history": self.history})
+        if final:
+            print_figures(figures, f"On {len(self.held_out):,} validation recipes")
+        say(f"Saved the model in {self.output.path}, with {REPORT_FILE} and {SUSPECTS_FILE}.")
+        return {name: tensor.cpu() for name, tensor in model.heads.state_dict().items()}, config.calibration, model.card

@@ -1,0 +1,89 @@
+"""The two stages and their schedules, which count steps and never seconds."""
+
+import math
+from dataclasses import dataclass
+
+from torch import nn
+
+from ..model.encoder import layers_of
+from ..model.modeling_recipe import RecipeModel
+from ..model.tables import ROLES
+from .arguments import RecipeTrainingArguments
+
+SMALLEST_BATCH, LARGEST_BATCH, STEPS_PER_EPOCH = 16, 256, 100
+HEAD_EPOCHS, LEAST_HEAD_STEPS, HEAD_LEARNING_RATE = 8, 1500, 3e-3
+LEAST_HEAD_STEPS_GOING_ON, HEAD_LEARNING_RATE_GOING_ON = 300, 5e-4
+HEAD_LESSONS = 384
+FINE_TUNING_STEPS, FINE_TUNING_BATCH, FINE_TUNING_HEAD_SHARE = 40, 64, 0.02
+
+
+@dataclass(frozen=True)
+class Stage:
+    number: int
+    title: str
+    steps: int
+    batch_size: int  # recipes in an optimizer step, over all processes and accumulation steps
+    lessons: int  # USDA lessons in an optimizer step
+    head_learning_rate: float
+    trainable_layers: int
+    trains_embeddings: bool
+    cached_roles: tuple[str, ...]  # those whose vectors this stage cannot change
+
+
+def plan_stages(arguments: RecipeTrainingArguments, model: RecipeModel, recipes: int, going_on: bool) -> list[Stage]:
+    layers = len(layers_of(model.encoder))
+    trainable = arguments.layer_count("trainable_layers", layers, least=0)
+    parts = arguments.world_size * arguments.gradient_accumulation_steps
+
+    def batch_size(default: int) -> int:
+        given = arguments.per_device_train_batch_size
+        return min(given * parts if given else max(default, parts), recipes)
+
+    def steps(epochs: float | None, batch: int, default: int) -> int:
+        count = default if epochs is None else math.ceil(epochs * (recipes // batch))
+        return min(count, arguments.max_steps) if arguments.max_steps >= 0 else count
+
+    usual = min(max(2 ** round(math.log2(recipes / STEPS_PER_EPOCH)), SMALLEST_BATCH), LARGEST_BATCH)
+    rate = arguments.head_learning_rate
+    if rate is None:
+        rate = HEAD_LEARNING_RATE_GOING_ON if going_on else HEAD_LEARNING_RATE
+    first, second = batch_size(usual), batch_size(min(usual, FINE_TUNING_BATCH))
+    head_steps = max(HEAD_EPOCHS * (recipes // first), LEAST_HEAD_STEPS_GOING_ON if going_on else LEAST_HEAD_STEPS)
+    grounded = arguments.grounding_weight > 0
+    stages = [
+        Stage(
+            number=1,
+            title="Stage 1: new layers",
+            steps=steps(arguments.head_epochs, first, head_steps),
+            batch_size=first,
+            lessons=HEAD_LESSONS * grounded,
+            head_learning_rate=rate,
+            trainable_layers=0,
+            trains_embeddings=False,
+            cached_roles=ROLES,
+        ),
+        Stage(
+            number=2,
+            title="Stage 2: with the encoder",
+            steps=steps(arguments.num_train_epochs, second, FINE_TUNING_STEPS) if trainable else 0,
+            batch_size=second,
+            lessons=second * grounded,
+            head_learning_rate=rate * FINE_TUNING_HEAD_SHARE,
+            trainable_layers=trainable,
+            trains_embeddings=arguments.trainable_layers == "all",
+            cached_roles=("step",) if model.config.step_layers <= layers - trainable else (),
+        ),
+    ]
+    return [stage for stage in stages if stage.steps]
+
+
+def prepare_encoder(model: RecipeModel, stage: Stage, dropout: float) -> None:
+    model.encoder.requires_grad_(stage.trains_embeddings)
+    layers = layers_of(model.encoder)
+    layers[len(layers) - stage.trainable_layers :].requires_grad_(True)
+    for module in model.encoder.modules():
+        if isinstance(module, nn.Dropout):
+            module.p = dropout
+        for name in ("dropout", "attention_dropout", "dropout_prob"):  # attention keeps its rate as a number
+            if isinstance(getattr(module, name, None), float):
+                setattr(module, name, dropout)

@@ -1,0 +1,35 @@
+"""Heavy imports stay inside the fixtures, so that the parsers' tests start at once."""
+
+import pytest
+
+from recipe_hf.data.starter.corpus import load_starter
+
+
+@pytest.fixture
+def recipes():
+    """A varied few of the starter corpus."""
+    return load_starter()[::27]
+
+
+@pytest.fixture(scope="session")
+def encoder_dir(tmp_path_factory):
+    from tiny import make_encoder
+
+    return make_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture(scope="session")
+def train_file(tmp_path_factory):
+    from tiny import write_jsonl
+
+    return write_jsonl(tmp_path_factory.mktemp("data") / "train.jsonl", load_starter()[::2])
+
+
+@pytest.fixture(scope="session")
+def model_dir(tmp_path_factory, encoder_dir, train_file):
+    """A briefly trained model on the tiny encoder. Tests must not change it."""
+    from tiny import train
+
+    folder = tmp_path_factory.mktemp("trained") / "model"
+    assert train(encoder_dir, train_file, folder, "--max_steps", "40", "--num_train_epochs", "0.5") == 0
+    return folder
