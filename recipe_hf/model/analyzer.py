@@ -1,7 +1,7 @@
 """Inference on any number of recipes, in chunks, over PyTorch or ONNX Runtime. This file needs neither."""
 
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple, Protocol
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from .decoding import Outputs, Prediction, decode
 from .serializing import RecipeLike, SerializedRecipe, as_iterable, as_mapping, serialize
-from .tables import ROLES, Table, build_table, spans, starts_of
+from .tables import ROLES, Table, build_table, spans, starts_of, tokenize
 
 RECIPES_PER_CHUNK = 512
 REMEMBERED_SEGMENTS = {"title": 2_000, "line": 50_000, "step": 10_000}  # lines repeat most
@@ -21,6 +21,9 @@ class Backend(Protocol):
 
     def compose(self, table: Table) -> Outputs:
         """The fields of `RecipeOutput`, for a table that holds its `{role}_vectors`."""
+
+    def title_projection(self) -> tuple[np.ndarray, np.ndarray]:
+        """`title_centre` and `title_axes` of the heads."""
 
     def version(self) -> object:
         """A value that changes when the encoder's weights do."""
@@ -83,6 +86,13 @@ class Analyzer:
 
     def predict(self, recipes: RecipeLike | Iterable[RecipeLike], explain: bool = False) -> list[Prediction]:
         return list(self.predictions(recipes, explain))
+
+    def project_texts(self, texts: Sequence[str]) -> np.ndarray:
+        """Any texts in the space where `reconstruction` begins: the decoder's estimate of a recipe's title."""
+        vectors = self.backend.encode("title", *tokenize(self.tokenizer, list(texts)))
+        normalised = (vectors - vectors.mean(1, keepdims=True)) / np.sqrt(vectors.var(1, keepdims=True) + 1e-5)
+        centre, axes = self.backend.title_projection()
+        return (normalised - centre) @ axes
 
     def embed(self, recipes: RecipeLike | Iterable[RecipeLike]) -> np.ndarray:
         """`z_final`: (recipes, projection_dim). A recipe with no text has a row of zeros."""

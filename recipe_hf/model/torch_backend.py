@@ -23,6 +23,9 @@ class TorchBackend:
         outputs = self.model(**{name: torch.from_numpy(array).to(device) for name, array in table.items()})
         return {name: tensor.float().cpu().numpy() for name, tensor in outputs.items()}
 
+    def title_projection(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.model.heads.title_centre.float().cpu().numpy(), self.model.heads.title_axes.float().cpu().numpy()
+
     def version(self) -> object:
         # A few weights from each tensor: fused optimizers do not count their writes in `_version`.
         with torch.no_grad():
