@@ -115,5 +115,5 @@ def entries_in_label(label: str) -> Iterator[tuple[str, str]]:
             yield from parts_in(piece)
         else:
             for entry in NEXT_NAME.sub("\\1\n", piece).splitlines():
-                if found := NAME_FIRST.fullmatch(entry.lstrip("-* ")):
-                    yield found[1].strip(), found[2]
+                if named := NAME_FIRST.fullmatch(entry.lstrip("-* ")):
+                    yield named[1].strip(), named[2]
