@@ -32,6 +32,8 @@ def build_model(
     sizes = {name: getattr(old, name) for name in INHERITED} if old else {"ingredients_dim": min(128, hidden)}
     # With no labels of its own, a model reports what it knew, or what USDA's table teaches it.
     unlabelled = old.nutriment_names if old else list(CORE) if arguments.grounding_weight else []
+    spellings = {name.casefold(): name for name in columns}
+    kept = [{**c, "name": spellings.get(c["name"].casefold(), c["name"])} for c in (old.channels if old else [])]
     config = RecipeConfig(
         encoder_config=base.encoder.config,
         attn_implementation=base.encoder.config._attn_implementation,  # or the encoder's would be reset
@@ -41,7 +43,7 @@ def build_model(
         nutriment_names=list(columns) or unlabelled,
         tag_names=labels.tag_names,
         category_names=labels.category_names,
-        channels=describe_channels(columns, old.channels if old else []),
+        channels=describe_channels(columns, kept),
         bag_sizes={role: int(rows.max()) for role, rows in bag_rows.items()},
         summary_widths={role: min(width, hidden) for role, width in SUMMARY_WIDTHS.items()},
         dropout=arguments.dropout,
@@ -81,8 +83,8 @@ def carry_over(old: RecipeModel, new: RecipeModel) -> None:
         copy_leading(tensor, targets[name])
     for head, field in (("tags", "tag_names"), ("category", "category_names")):
         source, target = getattr(old.heads, head), getattr(new.heads, head)
-        old_rows = {name: row for row, name in enumerate(getattr(old.config, field))}
-        for row, name in enumerate(getattr(new.config, field)):
+        old_rows = {name.casefold(): row for row, name in enumerate(getattr(old.config, field))}
+        for row, name in enumerate(map(str.casefold, getattr(new.config, field))):
             if name in old_rows:
                 target.weight[row] = 0
                 copy_leading(source.weight[old_rows[name]], target.weight[row])

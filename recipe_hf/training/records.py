@@ -39,12 +39,27 @@ class RecordFacts(NamedTuple):
     basis: str | None  # None where no recipe has nutriments
 
 
+class Spellings:
+    """Names that differ only in letter case are one label, spelled as first met. Tags arrive in lower case."""
+
+    def __init__(self) -> None:
+        self.categories: dict[str, str] = {}
+        self.nutriments: dict[str, str] = {}
+
+    def unify(self, row: dict[str, Any]) -> dict[str, Any]:
+        if category := row["category"]:
+            row["category"] = self.categories.setdefault(category.casefold(), category)
+        if amounts := row["nutriments"]:
+            row["nutriments"] = {self.nutriments.setdefault(name.casefold(), name): amounts[name] for name in amounts}
+        return row
+
+
 def write_records(path: Path, readers: Mapping[str, RecipeReader], quiet: bool) -> RecordFacts:
-    counts, fingerprints = {}, {}
+    counts, fingerprints, spellings = {}, {}, Spellings()
     with whole_file(path) as partial, pa.ipc.new_file(str(partial), SCHEMA) as writer:
         for flag, reader in readers.items():
             digest, skipped, counts[flag] = hashlib.sha256(), list[str](), 0
-            rows = rows_with_text(reader, skipped, quiet)
+            rows = map(spellings.unify, rows_with_text(reader, skipped, quiet))
             while batch := list(islice(rows, ROWS_PER_BATCH)):
                 arrow = pa.RecordBatch.from_pylist(batch, SCHEMA)
                 digest.update(arrow.drop_columns("place").serialize())
