@@ -6,11 +6,14 @@ from collections.abc import Iterator
 
 from tqdm import tqdm
 
+from ..data.findings import Findings, counted, listed
 from ..data.reading import RecipeReader
+from ..data.text import printable
 from ..model.records import Recipe, has_text
 from .reading_flags import add_reading_flags, read_options
 
 MOST_REPORTED_ROWS = 20
+NO_TEXT, NO_INGREDIENTS = "no text at all", "no ingredients"  # as `Findings` words them
 
 
 def add_model_and_files(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +26,19 @@ def open_recipes(arguments: argparse.Namespace, labels: bool) -> RecipeReader:
     return RecipeReader(arguments.files, read_options(arguments), labels=labels)
 
 
+def doubts(findings: Findings) -> Iterator[str]:
+    for problem, count in findings.problems.most_common():
+        if problem != NO_TEXT:  # those rows are named as they pass
+            yield f"{counted(count, 'row')}: {problem} ({'; '.join(findings.examples[problem])})"
+    ignored = {column: None for layout in findings.layouts.values() for column in layout.ignored}
+    if ignored and findings.problems[NO_INGREDIENTS]:
+        yield f"ignored columns: {listed(ignored)}. If one holds ingredients, give --columns 'ITS NAME=ingredients'"
+    if findings.not_read:
+        yield f"not read: {listed(findings.not_read)}"
+
+
 def reporting_empty_rows(reader: RecipeReader, consequence: str) -> Iterator[Recipe]:
+    """The reader's recipes. Rows with no text, and at the end all else that it doubted, go to standard error."""
     empty = 0
     for recipe in tqdm(reader, unit=" recipes", delay=2, leave=False, disable=None):
         if not has_text(recipe):
@@ -33,3 +48,5 @@ def reporting_empty_rows(reader: RecipeReader, consequence: str) -> Iterator[Rec
         yield recipe
     if empty > MOST_REPORTED_ROWS:
         print(f"{empty:,} rows in all have no text.", file=sys.stderr)
+    for doubt in doubts(reader.findings):
+        print(f"warning: {printable(doubt)}", file=sys.stderr)

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..model.analyzer import Analyzer
 from ..model.errors import RecipeError
+from .exported import is_exported, require_extra
 
 if TYPE_CHECKING:
     from ..model.modeling_recipe import RecipeModel
@@ -30,6 +32,9 @@ def _without_bar(factory: Any, arguments: tuple[Any, ...], options: dict[str, An
 
 
 def load_model(name: str, **options: Any) -> "RecipeModel":
+    if is_exported(name):
+        raise RecipeError(f"{name} is an export. This needs the model that it was exported from.")
+
     from huggingface_hub.errors import HFValidationError
     from safetensors import SafetensorError
 
@@ -52,7 +57,13 @@ def load_model(name: str, **options: Any) -> "RecipeModel":
 
 
 def load_analyzer(name: str) -> Analyzer:
-    """For `predict` and `embed`, on a GPU where there is one."""
+    """An exported folder under ONNX Runtime, or else a PyTorch model, on a GPU where there is one."""
+    if is_exported(name):
+        require_extra(f"{name} is an export, which", "onnxruntime")
+        from .onnx_backend import open_exported
+
+        return open_exported(Path(name))
+
     import torch
 
     model = load_model(name)

@@ -1,0 +1,78 @@
+"""Whether an export gives its model's results, on recipes of other sizes and shapes than it was traced with."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data.starter.corpus import load_starter
+from ..model.analyzer import Analyzer
+from ..model.decoding import Outputs
+from ..model.errors import RecipeError
+from ..model.tables import Table
+
+CHECKED_RECIPES = 60
+# A gap is the length of the difference between two rows, over 1 plus the length of the model's row.
+LARGEST_GAP = {"fp32": 1e-3, "int8": 0.25}
+USUAL_GAP = {"fp32": 1e-4, "int8": 0.03}
+
+# Each of these is also run alone, which leaves some of the table's arrays empty or one long.
+ODD_RECIPES: list[dict[str, Any]] = [
+    {},
+    {"title": "Tea"},
+    {"ingredients": ["salt"]},
+    {"steps": ["Stir well, taste, and wait for 5 minutes. " * 40]},
+    {"title": "\N{ZERO WIDTH SPACE}", "ingredients": ["2", "For the glaze:", "1 kg 米"], "servings": 1},
+]
+
+
+class Agreement(NamedTuple):
+    recipes: int
+    least_cosine: float  # between the two `z_final` of a recipe
+    nutriments_gap: float  # the median over recipes
+
+
+def example_table(analyzer: Analyzer) -> Table:
+    return next(analyzer.chunks(load_starter()[:7])).table
+
+
+def outputs_of(analyzer: Analyzer, batches: list[list[Any]]) -> Outputs:
+    parts = []
+    for batch in batches:
+        analyzer.forget()
+        parts += [chunk.outputs for chunk in analyzer.chunks(batch)]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def gaps_between(expected: np.ndarray, found: np.ndarray) -> np.ndarray:
+    if expected.shape != found.shape:
+        return np.array([np.inf])
+    axes = tuple(range(1, expected.ndim))
+    return np.sqrt(np.square(found - expected).sum(axes)) / (1 + np.sqrt(np.square(expected).sum(axes)))
+
+
+def check_export(model: Analyzer, export: Analyzer, precision: str) -> Agreement:
+    starter = load_starter()
+    usual = starter[:: len(starter) // CHECKED_RECIPES][:CHECKED_RECIPES]
+    usual = [{**recipe, "servings": None} if row % 3 == 0 else recipe for row, recipe in enumerate(usual)]
+    batches = [usual + ODD_RECIPES, *([recipe] for recipe in ODD_RECIPES)]
+    expected = outputs_of(model, batches)
+    try:
+        found = outputs_of(export, batches)
+    except Exception as error:  # ONNX Runtime's errors have no narrower class in common
+        raise RecipeError(f"The export does not run, so nothing was written: {str(error).splitlines()[0]}") from None
+
+    # A recipe with no text has no prediction, so its rows need not be numbers.
+    has_text = np.abs(expected["z_final"]).sum(1) > 0
+    gaps = {}
+    for name in expected:
+        rows = slice(None) if name == "line_nutriments" else has_text
+        gap = gaps[name] = gaps_between(expected[name][rows], found[name][rows])
+        if not (gap.max() <= LARGEST_GAP[precision] and np.median(gap) <= USUAL_GAP[precision]):
+            raise RecipeError(
+                f"The {precision} export does not agree with the model, so nothing was written: its `{name}` are "
+                f"off by {np.median(gap):.2%} at the median and {gap.max():.2%} at most."
+                + (" Export with --precision fp32." if precision == "int8" else "")
+            )
+    first, second = expected["z_final"][has_text], found["z_final"][has_text]
+    cosines = (first * second).sum(1) / np.linalg.norm(first, axis=1) / np.linalg.norm(second, axis=1)
+    return Agreement(len(first), float(cosines.min()), float(np.median(gaps["nutriments"])))
