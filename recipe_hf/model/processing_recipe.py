@@ -1,11 +1,18 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from transformers import BatchFeature, ProcessorMixin
+from transformers import BatchFeature, PreTrainedTokenizerFast, ProcessorMixin
 
 from .errors import RecipeError
 from .serializing import RecipeLike, serialize_all
 from .tables import build_table
+from .uploading import upload, upload_options
+
+HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "proxies", "revision", "subfolder", "token")
+
+
+def hub_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: options[name] for name in HUB_OPTIONS if options.get(name) is not None}
 
 
 class RecipeProcessor(ProcessorMixin):
@@ -22,6 +29,30 @@ class RecipeProcessor(ProcessorMixin):
             if not recipe.lines:
                 raise RecipeError(f"Recipe {number} has no text in `title`, `ingredients` or `steps`.")
         return BatchFeature(build_table(serialized, self.tokenizer.backend_tokenizer), tensor_type=return_tensors)
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, **options: Any) -> "RecipeProcessor":  # type: ignore[override]
+        # The generic class runs tokenizer.json as it stands. An encoder's own class would rebuild it, and would
+        # make do with an empty vocabulary if the file were missing.
+        name = pretrained_model_name_or_path
+        try:
+            return cls(PreTrainedTokenizerFast.from_pretrained(name, **hub_options(options)))
+        except Exception as error:  # `tokenizers` raises the bare class
+            raise RecipeError(f"The tokenizer.json of {name} is missing or damaged.") from error
+
+    def save_pretrained(self, save_directory: Any, **options: Any) -> Any:  # type: ignore[override]
+        pushing = upload_options(save_directory, options)
+        settings = self.tokenizer.init_kwargs
+        for name in [name for name in settings if name.endswith(("_file", "_path")) or name in HUB_OPTIONS]:
+            del settings[name]  # where it was loaded from
+        files = super().save_pretrained(str(save_directory))
+        if pushing:
+            self.push_to_hub(**pushing)
+        return files
+
+    def push_to_hub(self, repo_id: str, **options: Any) -> Any:  # type: ignore[override]
+        """The model's `push_to_hub` includes this. Called first, it must not make a public repository."""
+        return upload(self, repo_id, **options)
 
 
 RecipeProcessor.register_for_auto_class()

@@ -1,11 +1,103 @@
+"""Publishing a model folder: what can be checked beforehand, and what to say when the upload fails."""
+
+import shlex
+import sys
+import warnings
 from pathlib import Path
+from typing import Protocol
 
-from .arguments import RecipeTrainingArguments
+from huggingface_hub import HfApi, get_token
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError, RepositoryNotFoundError
+from huggingface_hub.utils import validate_repo_id
+
+from ..inference.loading import load_model, quiet_loading
+from ..model.errors import RecipeError
+from ..model.uploading import visibility_notice
+
+HOW_TO_LOG_IN = "Run `hf auth login`, or set HF_TOKEN, with a token that may write."
 
 
-def check_can_push(arguments: RecipeTrainingArguments) -> None:
-    raise NotImplementedError
+class Destination(Protocol):
+    """The fields of `TrainingArguments` that say where a model goes."""
+
+    hub_model_id: str | None
+    hub_private_repo: bool | None
+    hub_token: str | None
+    hub_revision: str | None
 
 
-def push_finished(folder: Path, arguments: RecipeTrainingArguments) -> None:
-    raise NotImplementedError
+def cause_of(error: Exception, destination: Destination) -> str:
+    """In one line, and without the token, which a client quotes if it is malformed."""
+    cause = " ".join(str(error).split()) or type(error).__name__
+    token = (destination.hub_token or get_token() or "").strip()
+    return (cause.replace(token, "<token>") if token else cause).rstrip(".")
+
+
+def check_can_push(destination: Destination) -> None:
+    """Fails now where the upload would fail later, and says who will see the model. It creates nothing."""
+    if not destination.hub_model_id:
+        raise RecipeError("--push_to_hub needs --hub_model_id, such as your-name/recipe-model.")
+    try:
+        validate_repo_id(destination.hub_model_id)
+    except HFValidationError:
+        raise RecipeError(
+            f"--hub_model_id {destination.hub_model_id!r} is not a repository's name, such as your-name/recipe-model."
+        ) from None
+    if not (destination.hub_token or get_token()):
+        raise RecipeError(f"You are not logged in to the Hub. {HOW_TO_LOG_IN}")
+    try:
+        notice = ask_hub(HfApi(token=destination.hub_token), destination.hub_model_id, destination.hub_private_repo)
+    except RecipeError:
+        raise
+    except Exception as error:  # the HTTP client's errors share no base with the Hub's
+        if isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403):
+            raise RecipeError(f"The Hub refuses this token for {destination.hub_model_id}. {HOW_TO_LOG_IN}") from None
+        raise RecipeError(f"The Hub cannot be reached: {cause_of(error, destination)}.") from None
+    print(notice, file=sys.stderr)
+
+
+def ask_hub(api: HfApi, name: str, private: bool | None) -> str:
+    user = api.whoami()
+    if user.get("auth", {}).get("accessToken", {}).get("role") == "read":
+        raise RecipeError(f"This token may only read. {HOW_TO_LOG_IN}")
+    repo_id = name if "/" in name else f"{user['name']}/{name}"
+    try:
+        is_private = bool(api.model_info(repo_id).private)
+    except RepositoryNotFoundError:
+        owners = [user["name"], *(org["name"] for org in user.get("orgs", []) if org.get("roleInOrg") != "read")]
+        if repo_id.split("/")[0].lower() not in map(str.lower, owners):
+            raise RecipeError(f"You cannot create {repo_id}: you may write under {', '.join(owners)}.") from None
+        return f"The model will go to {repo_id}, a new {'public' if private is False else 'private'} repository."
+    api.auth_check(repo_id, write=True)
+    usual = f"The model will go to {repo_id}, which exists and is {'private' if is_private else 'public'}."
+    return visibility_notice(repo_id, is_private, private) or usual
+
+
+def retry_command(folder: Path, destination: Destination) -> str:
+    words = ["recipe-hf", "push", str(folder.absolute()), "--hub_model_id", str(destination.hub_model_id)]
+    if destination.hub_private_repo is not None:
+        words += ["--hub_private_repo", str(destination.hub_private_repo).lower()]
+    if destination.hub_revision:
+        words += ["--hub_revision", destination.hub_revision]
+    return shlex.join(words)
+
+
+def push_finished(folder: Path, destination: Destination, commit_message: str | None = None) -> None:
+    """Loads the model and pushes that, so a broken folder is refused and its other files stay where they are."""
+    model = load_model(str(folder))
+    try:
+        with quiet_loading(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", r"\S+ exists and is")  # `check_can_push` has said so
+            commit = model.push_to_hub(
+                str(destination.hub_model_id),
+                private=destination.hub_private_repo,
+                token=destination.hub_token,
+                revision=destination.hub_revision,
+                commit_message=commit_message,
+            )
+    except Exception as error:  # the Hub, the HTTP client and Xet each raise their own
+        raise RecipeError(
+            f"The upload failed: {cause_of(error, destination)}.\nThe model is whole in {folder}. To try again"
+            f"{', with your token in HF_TOKEN' if destination.hub_token else ''}:\n  {retry_command(folder, destination)}"
+        ) from None
+    print(f"Published {commit.repo_url}", file=sys.stderr)
