@@ -1,0 +1,1 @@
+"""Benchmarks beside the peers. Run them from the checkout, as `python -m benchmarks.NAME`."""
