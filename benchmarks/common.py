@@ -1,5 +1,6 @@
 """What the benchmarks share: reading a corpus, the peers' view of a recipe, and printing results."""
 
+import argparse
 import os
 import platform
 import sys
@@ -11,6 +12,7 @@ from typing import Any
 
 from recipe_hf.data.reading import RecipeReader
 from recipe_hf.data.text import printable
+from recipe_hf.evaluation.figures import format_number
 from recipe_hf.model.errors import RecipeError
 from recipe_hf.model.records import Recipe, has_text
 
@@ -19,7 +21,16 @@ PEER_TOKENS = 256
 
 def read_corpus(path: str | Path, limit: int | None = None) -> list[Recipe]:
     """The first `limit` recipes that have text, from anything that `recipe-hf` reads."""
-    return list(islice(filter(has_text, RecipeReader(str(path))), limit))
+    recipes = list(islice(filter(has_text, RecipeReader(str(path))), limit))
+    if not recipes:
+        raise RecipeError(f"{path} has no recipe with text.")
+    return recipes
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("give 1 or more")
+    return int(text)
 
 
 def one_string(recipe: Mapping[str, Any]) -> str:
@@ -40,6 +51,10 @@ def machine(*packages: str) -> str:
     versions = ", ".join(f"{name} {version(name)}" for name in ("torch", "transformers", *packages))
     threads = f"{torch.get_num_threads()} of {os.cpu_count()} threads"
     return f"{cpu}, {threads}{gpu}; Python {platform.python_version()}, {versions}"
+
+
+def figure_cell(figures: Mapping[str, float], key: str) -> str:
+    return format_number(figures[key]) if key in figures else ""
 
 
 def print_row(cells: Iterable[object]) -> None:
