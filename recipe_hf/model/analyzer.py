@@ -9,10 +9,10 @@ import numpy as np
 
 from .decoding import Outputs, Prediction, decode
 from .serializing import RecipeLike, SerializedRecipe, as_iterable, as_mapping, serialize
-from .tables import ROLES, Table, build_table, spans, starts_of, tokenize
+from .tables import Table, build_table, spans, starts_of, tokenize
 
 RECIPES_PER_CHUNK = 512
-REMEMBERED_SEGMENTS = {"title": 2_000, "line": 50_000, "step": 10_000}  # lines repeat most
+REMEMBERED_SEGMENTS = {"line": 50_000, "step": 10_000}  # lines repeat most, and titles are kept with them
 
 
 class Backend(Protocol):
@@ -26,7 +26,7 @@ class Backend(Protocol):
         """`title_centre` and `title_axes` of the heads."""
 
     def version(self) -> object:
-        """A value that changes when the encoder's weights do."""
+        """A value that changes when the encoder's weights do. The call drops all that was made from older ones."""
 
 
 class Chunk(NamedTuple):
@@ -47,8 +47,12 @@ class Analyzer:
 
     def forget(self) -> None:
         """Drop the vectors of the segments met so far."""
-        self.remembered: dict[str, OrderedDict[bytes, np.ndarray]] = {role: OrderedDict() for role in ROLES}
+        self.remembered = {role: OrderedDict[bytes, np.ndarray]() for role in REMEMBERED_SEGMENTS}
         self.version = self.backend.version()
+
+    def follow_weights(self) -> None:
+        if self.backend.version() != self.version:
+            self.forget()
 
     def vectors(self, role: str, ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         remembered = self.remembered[role]
@@ -69,12 +73,14 @@ class Analyzer:
     def chunks(self, recipes: RecipeLike | Iterable[RecipeLike]) -> Iterator[Chunk]:
         waiting = map(as_mapping, as_iterable(recipes))
         while chunk := list(islice(waiting, RECIPES_PER_CHUNK)):
-            if self.backend.version() != self.version:
-                self.forget()
+            self.follow_weights()
             serialized = [serialize(recipe) for recipe in chunk]
             table = build_table(serialized, self.tokenizer)
-            for role in ROLES:
-                table[f"{role}_vectors"] = self.vectors(role, table[f"{role}_ids"], table[f"{role}_lengths"])
+            # Titles and lines pass through the same layers, so they share blocks.
+            both = (np.concatenate([table[f"title_{part}"], table[f"line_{part}"]]) for part in ("ids", "lengths"))
+            titles = len(table["title_lengths"])
+            table["title_vectors"], table["line_vectors"] = np.split(self.vectors("line", *both), [titles])
+            table["step_vectors"] = self.vectors("step", table["step_ids"], table["step_lengths"])
             outputs = dict(self.backend.compose(table))
             has_text = np.array([bool(recipe.lines) for recipe in serialized])
             outputs["z_final"] = outputs["z_final"] * has_text[:, None]
@@ -89,6 +95,7 @@ class Analyzer:
 
     def project_texts(self, texts: Sequence[str]) -> np.ndarray:
         """Any texts in the space where `reconstruction` begins: the decoder's estimate of a recipe's title."""
+        self.follow_weights()
         vectors = self.backend.encode("title", *tokenize(self.tokenizer, list(texts)))
         normalised = (vectors - vectors.mean(1, keepdims=True)) / np.sqrt(vectors.var(1, keepdims=True) + 1e-5)
         centre, axes = self.backend.title_projection()

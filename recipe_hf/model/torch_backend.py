@@ -1,9 +1,11 @@
+import copy
 from typing import Any
 
 import numpy as np
 import torch
 
 from .decoding import Outputs
+from .packing import packed_view
 from .tables import Table
 
 
@@ -12,10 +14,19 @@ class TorchBackend:
 
     def __init__(self, model: Any) -> None:
         self.model = model
+        self.packed: Any = None
+        self.last_version: object = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.model,)  # packed weights cannot be copied or pickled
 
     @torch.inference_mode()
     def encode(self, role: str, ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        return self.model.encode(role, ids, lengths).cpu().numpy()
+        if self.packed is None:
+            self.version()
+            self.packed = copy.copy(self.model)
+            self.packed._modules = {**self.model._modules, "encoder": packed_view(self.model.encoder).eval()}
+        return self.packed.encode(role, ids, lengths).cpu().numpy()
 
     @torch.inference_mode()
     def compose(self, table: Table) -> Outputs:
@@ -30,4 +41,7 @@ class TorchBackend:
         # A few weights from each tensor: fused optimizers do not count their writes in `_version`.
         with torch.no_grad():
             weights = list(self.model.encoder.parameters())
-            return torch.cat([weight.view(-1)[:4] for weight in weights]).tolist(), [w.data_ptr() for w in weights]
+            version = torch.cat([weight.view(-1)[:4] for weight in weights]).tolist(), [w.data_ptr() for w in weights]
+        if version != self.last_version:
+            self.packed, self.last_version = None, version
+        return version

@@ -1,5 +1,6 @@
 """Segments as the padded blocks that a transformer takes: long ones in several windows, and like lengths together."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ CPU_BLOCK_TOKENS = 1024  # a block's activations stay in the processor's cache
 GPU_BLOCK_TOKENS = 65536
 # One more call of the transformer costs as much as this share of a full block, so less padding is not worth a call.
 CALL_COST = 1 / 16
+ROW_MULTIPLE = 16  # oneDNN compiles and keeps a kernel for each count of tokens, so counts are rounded up to this
 
 
 class Block(NamedTuple):
@@ -36,7 +38,8 @@ def blocks(ids: np.ndarray, lengths: np.ndarray, config: Any, block_tokens: int)
     while len(waiting):
         longest = int(sizes[waiting[0]])
         width = longest + specials
-        rows = waiting[: max(1, block_tokens // max(width, 1))]
+        room, round_count = block_tokens // max(width, 1), ROW_MULTIPLE // math.gcd(width, ROW_MULTIPLE)
+        rows = waiting[: room - room % round_count or max(room, 1)]
         rows = rows[np.cumsum(longest - sizes[rows]) <= block_tokens * CALL_COST]
         waiting = waiting[len(rows) :]
 
