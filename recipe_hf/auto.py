@@ -1,4 +1,4 @@
-"""After `import recipe_hf.auto`, the Auto classes load recipe models with the installed code, and need no trust flag."""
+"""After `import recipe_hf.auto`, the Auto classes load recipe models with the installed code and no trust flag."""
 
 from transformers import AutoConfig, AutoModel, AutoProcessor
 from transformers.pipelines import PIPELINE_REGISTRY

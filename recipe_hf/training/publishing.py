@@ -96,8 +96,9 @@ def push_finished(folder: Path, destination: Destination, commit_message: str | 
                 commit_message=commit_message,
             )
     except Exception as error:  # the Hub, the HTTP client and Xet each raise their own
+        login = ", with your token in HF_TOKEN" if destination.hub_token else ""
         raise RecipeError(
-            f"The upload failed: {cause_of(error, destination)}.\nThe model is whole in {folder}. To try again"
-            f"{', with your token in HF_TOKEN' if destination.hub_token else ''}:\n  {retry_command(folder, destination)}"
+            f"The upload failed: {cause_of(error, destination)}.\n"
+            f"The model is whole in {folder}. To try again{login}:\n  {retry_command(folder, destination)}"
         ) from None
     print(f"Published {commit.repo_url}", file=sys.stderr)
