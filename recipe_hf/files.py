@@ -9,6 +9,14 @@ from pathlib import Path
 from .model.errors import RecipeError
 
 
+def flush_to_disk(folder: Path) -> None:
+    """Before `folder` takes the place of an older copy, so that a power cut cannot lose both."""
+    for path in folder.rglob("*"):
+        if path.is_file():
+            with path.open("r+b") as file:
+                os.fsync(file.fileno())
+
+
 @contextmanager
 def whole_file(path: str | Path, inputs: Iterable[str | Path] = ()) -> Iterator[Path]:
     """Yield a temporary path that becomes `path` if the block succeeds. `path` may not be one of `inputs`."""

@@ -38,9 +38,9 @@ def near_duplicate_groups(lines: np.ndarray, line_counts: np.ndarray, titles: np
 
 
 def choose_validation(groups: np.ndarray, seed: int) -> np.ndarray:
-    """True for the recipes held out: whole groups, none so large that it would make up much of the split."""
+    """True for the recipes held out: whole groups, and large ones only where the small ones do not suffice."""
     wanted = min(round(VALIDATION_SHARE * len(groups)), MOST_VALIDATION_RECIPES)
     sizes = np.bincount(groups)
     order = np.random.default_rng(seed).permutation(len(sizes))
-    order = order[sizes[order] <= max(2, wanted // 20)]
+    order = order[np.argsort(sizes[order].clip(min=max(2, wanted // 20)), kind="stable")]
     return np.isin(groups, order[np.cumsum(sizes[order]) <= wanted])

@@ -1,5 +1,6 @@
 """The settings of a run: `TrainingArguments`, with other defaults and a few more fields."""
 
+import math
 import os
 from dataclasses import MISSING, dataclass, field, fields
 from typing import Any
@@ -20,6 +21,8 @@ UNSUPPORTED = {
     "save_on_each_node": "nodes share one --output_dir",
     "ignore_data_skip": "a resumed run continues exactly",
     "load_best_model_at_end": "the learning rate decays to the last step, whose weights are kept",
+    "metric_for_best_model": "the last step's weights are kept",
+    "use_liger_kernel": "it has no kernels for these encoders",
     "label_smoothing_factor": "probabilities are calibrated instead",
     "hub_strategy": "only the finished model is pushed",
     "auto_find_batch_size": "the batch size affects the weights",
@@ -30,6 +33,10 @@ UNSUPPORTED = {
     "train_sampling_strategy": _PACKED,
     "torch_compile": _PACKED,
 }
+NEVER_NEGATIVE = (
+    *("head_epochs", "num_train_epochs", "learning_rate", "head_learning_rate", "weight_decay"),
+    *("save_steps", "logging_steps", "eval_steps", "dataloader_num_workers"),
+)
 WITHOUT_EFFECT_ON_WEIGHTS = (
     *("output_dir", "cache_dir", "overwrite", "threads", "train_file", "validation_file", "model_name_or_path"),
     *("log", "disable_tqdm", "report_to", "run_name", "project", "trackio_", "include_", "debug", "skip_memory"),
@@ -108,10 +115,14 @@ class RecipeTrainingArguments(TrainingArguments):
         for name, reason in UNSUPPORTED.items():
             if getattr(self, name, None) != defaults.get(name):
                 raise RecipeError(f"--{name} is not supported: {reason}.")
-        weights = [f"{loss}_weight" for loss in LOSSES]
-        for name in (*weights, "head_epochs", "num_train_epochs", "learning_rate", "head_learning_rate"):
-            if not (getattr(self, name) or 0) >= 0:
-                raise RecipeError(f"--{name} is {getattr(self, name)}. Give 0 or more.")
+        if self.save_strategy == "best" or self.lr_scheduler_type in ("reduce_lr_on_plateau", "greedy"):
+            raise RecipeError("--save_strategy and --lr_scheduler_type cannot follow a metric: schedules count steps.")
+        for name in (*(f"{loss}_weight" for loss in LOSSES), *NEVER_NEGATIVE):
+            if not 0 <= (getattr(self, name) or 0) < math.inf:
+                raise RecipeError(f"--{name} is {getattr(self, name)}. Give a finite number, 0 or more.")
+        for name in ("seed", "data_seed"):
+            if not 0 <= (getattr(self, name) or 0) < 2**32:
+                raise RecipeError(f"--{name} is {getattr(self, name)}. Give 0 to {2**32 - 1}.")
         sizes = ("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps")
         for name in (*sizes, "threads", "outlier_threshold", "save_total_limit"):
             if getattr(self, name) is not None and not getattr(self, name) > 0:
@@ -124,6 +135,9 @@ class RecipeTrainingArguments(TrainingArguments):
                 raise RecipeError(f"--{name} is {value!r}. Give a number, or all.")
         if not any(self.loss_weights.values()):
             raise RecipeError("Every loss has weight 0, so there is nothing to train.")
+        no_second_stage = self.num_train_epochs == 0 or str(self.trainable_layers) == "0"
+        if self.max_steps == 0 or (self.head_epochs == 0 and no_second_stage):
+            raise RecipeError("Both stages have no steps, so there is nothing to train.")
 
     @property
     def loss_weights(self) -> dict[str, float]:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import torch
 from huggingface_hub.errors import HFValidationError
-from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig
+from safetensors import SafetensorError
+from transformers import AutoTokenizer, PreTrainedConfig
 
 from ..inference.loading import load_model, quiet_loading
 from ..model.encoder import auto_class_for
@@ -51,15 +52,20 @@ def load_base(name: str, token: str | None) -> Base:
 def load_encoder(name: str, model_type: str, token: str | None) -> tuple[Any, Any]:
     auto_class = auto_class_for(model_type)
     with quiet_loading():
-        config = AutoConfig.from_pretrained(name, token=token, trust_remote_code=False)
-        if getattr(config, "is_decoder", False):
-            raise RecipeError(f"{name} is a decoder, and cannot be the encoder.")
-        encoder, report = auto_class.from_pretrained(name, token=token, dtype=torch.float32, output_loading_info=True)
-        tokenizer = AutoTokenizer.from_pretrained(name, token=token, trust_remote_code=False)
+        options = {"token": token, "trust_remote_code": False}
+        try:
+            encoder, report = auto_class.from_pretrained(name, dtype=torch.float32, output_loading_info=True, **options)
+            tokenizer = AutoTokenizer.from_pretrained(name, **options)
+        except (OSError, RuntimeError, SafetensorError, ValueError) as error:
+            raise RecipeError(f"The encoder {name} cannot be loaded: {' '.join(str(error).split())}") from None
+    if getattr(encoder.config, "is_decoder", False):
+        raise RecipeError(f"{name} is a decoder, and cannot be the encoder.")
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
         raise RecipeError(f"{name} lacks {len(missing)} of the encoder's weights, such as {missing[0]}.")
     if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer) <= len(tokenizer.all_special_ids):
         raise RecipeError(f"{name} has no tokenizer that the `tokenizers` library can run.")
+    if len(tokenizer) > encoder.config.vocab_size:
+        raise RecipeError(f"{name} has {len(tokenizer)} tokens, but embeddings for {encoder.config.vocab_size}.")
     return encoder, tokenizer
 
 

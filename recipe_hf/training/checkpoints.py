@@ -9,6 +9,7 @@ from pathlib import Path
 
 from safetensors import SafetensorError
 
+from ..files import flush_to_disk
 from ..model.errors import RecipeError
 
 PARTIAL = "partial"
@@ -26,6 +27,7 @@ def step_of(checkpoint: Path) -> int:
 def accept_checkpoint(folder: Path, kept: int | None) -> None:
     for checkpoint in checkpoints_in(folder / PARTIAL):
         if not (folder / checkpoint.name).exists():
+            flush_to_disk(checkpoint)
             checkpoint.rename(folder / checkpoint.name)
     for old in checkpoints_in(folder)[:-kept] if kept else []:
         old.rename(folder / PARTIAL / old.name)
@@ -33,11 +35,14 @@ def accept_checkpoint(folder: Path, kept: int | None) -> None:
 
 
 @contextmanager
-def reporting_failed_writes(what: str) -> Iterator[None]:
-    """torch and safetensors each have their own exception for a full disk."""
+def reporting_failed_writes(what: str, partial: Path) -> Iterator[None]:
+    """torch and safetensors each have their own exception for a full disk, and tokenizers has a bare one."""
     try:
         yield
-    except (OSError, SafetensorError, RuntimeError) as error:
+    except Exception as error:
+        if not isinstance(error, OSError | SafetensorError) and type(error) not in (RuntimeError, Exception):
+            raise
+        shutil.rmtree(partial, ignore_errors=True)
         raise RecipeError(
             f"Could not write {what}: {error}. If the disk is full, make room; the same command then resumes."
         ) from None

@@ -8,7 +8,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from ..files import whole_file
+from ..files import flush_to_disk, whole_file
 from ..model.errors import RecipeError
 from ..model.format_version import FORMAT_VERSION, check_format_version
 from .checkpoints import reporting_failed_writes
@@ -76,6 +76,8 @@ class OutputFolder:
             return False
         run = self.path / RUN_FILE
         changed = differences(run, identity) if run.exists() else ["how it was trained is not recorded"]
+        if not any(self.path.glob("*.safetensors")):
+            raise RecipeError(f"{self.path} holds a model without its weights. --overwrite trains it again.")
         if changed:
             raise RecipeError(
                 f"{self.path} holds another model (it differs in: {', '.join(changed)}). "
@@ -102,9 +104,10 @@ class OutputFolder:
     def finish(self, write: Callable[[Path], None], results: dict[str, Any]) -> None:
         partial = self.finished.with_suffix(".partial")
         shutil.rmtree(partial, ignore_errors=True)
-        with reporting_failed_writes(f"the model in {self.path}"):
+        with reporting_failed_writes(f"the model in {self.path}", partial):
             write(partial)
             write_json(partial / RUN_FILE, read_json(self.state / RUN_FILE) | results)
+            flush_to_disk(partial)
         partial.rename(self.finished)
         self.move_in()
 

@@ -27,6 +27,12 @@ def use_cores(threads: int | None) -> None:
         torch.set_num_threads(threads)
 
 
+def describe_hardware() -> str:
+    state = PartialState()
+    each = f"{torch.get_num_threads()} CPU threads" if state.device.type == "cpu" else state.device.type
+    return each if state.num_processes == 1 else f"{each} in each of {state.num_processes} processes"
+
+
 def on_main(work: Callable[[], Result]) -> Result:
     """Do `work` once. Every process waits for it, and gets its result or its error."""
     state = PartialState()

@@ -25,12 +25,12 @@ from .calibration import calibrate
 from .card import RunFacts, render_card
 from .folder import OutputFolder, read_json, write_json
 from .preparation import prepare
-from .processes import on_main, say, use_cores
+from .processes import describe_hardware, on_main, say, use_cores
 from .publishing import check_can_push, push_finished
 from .records import RecordFacts, map_records, recipes_at, write_records
 from .review import review_labels
 from .stages import Stage, plan_stages
-from .trainer import RecipeTrainer
+from .trainer import RecipeTrainer, check_can_optimize
 from .validation import Validation
 
 SUSPECTS_FILE = "suspect_labels.csv"
@@ -45,6 +45,7 @@ def train(
     Returns the last stage's trainer, which holds the finished model, or None if that folder held it already.
     """
     use_cores(arguments.threads)
+    check_can_optimize(arguments)
     if arguments.push_to_hub:
         on_main(lambda: check_can_push(arguments))
     output = OutputFolder(arguments.output_dir)
@@ -76,7 +77,7 @@ def train_into(
     step_layers_of(base, arguments)
     arguments.layer_count("trainable_layers", len(layers_of(base.encoder)), least=0)
     old_basis = base.previous and base.previous.config.basis
-    basis = facts.basis or old_basis or (options and options.basis) or "per_serving"
+    basis = facts.basis or (options and options.basis) or old_basis or "per_serving"
     if old_basis and basis != old_basis:
         raise RecipeError(f"{arguments.model_name_or_path} predicts nutriments {old_basis}, but these are {basis}.")
 
@@ -87,6 +88,7 @@ def train_into(
         return None
     on_main(lambda: output.begin(identity, arguments.overwrite))
 
+    say(f"Using {describe_hardware()}, in {'bf16' if arguments.bf16 else 'fp16' if arguments.fp16 else 'fp32'}.")
     records = map_records(records_path)
     model, material = prepare(base, records, facts.counts["--train_file"], basis, output.state, arguments)
     stages = plan_stages(arguments, model, len(material.corpus.training_rows), base.previous is not None)
@@ -109,8 +111,6 @@ class Run:
         self.history: list[dict[str, Any]] = []
 
     def through(self, stages: list[Stage]) -> RecipeTrainer:
-        if not stages:
-            raise RecipeError("Both stages have no steps, so there is nothing to train.")
         review_path = self.output.state / "review.json"
         for stage in stages:
             if stage.number == 2:

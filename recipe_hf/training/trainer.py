@@ -9,7 +9,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import PrinterCallback, ProgressCallback, Trainer, TrainerCallback
+from transformers import PrinterCallback, ProgressCallback, Trainer, TrainerCallback, get_scheduler
+from transformers.integrations import get_reporting_integration_callbacks
 
 from ..inference.loading import load_model, quiet_loading
 from ..model.configuration_recipe import LOSSES
@@ -55,6 +56,19 @@ def stage_arguments(arguments: RecipeTrainingArguments, stage: Stage, folder: Pa
     arguments.logging_steps = arguments.logging_steps or math.ceil(stage.steps / 30)
     arguments.save_steps = arguments.save_steps or min(math.ceil(stage.steps / 4), 500)
     return arguments
+
+
+def check_can_optimize(arguments: RecipeTrainingArguments) -> None:
+    """The Trainer would object to these settings only once the corpus is encoded."""
+    layer = torch.nn.Linear(1, 1, device="meta")
+    try:
+        optimizer_class, options = Trainer.get_optimizer_cls_and_kwargs(arguments, layer)  # type: ignore[arg-type]
+        optimizer = optimizer_class(layer.parameters(), **options)
+        get_scheduler(arguments.lr_scheduler_type, optimizer, 1, 100, arguments.lr_scheduler_kwargs)  # type: ignore[arg-type]
+        for callback in get_reporting_integration_callbacks(arguments.report_to):
+            callback()
+    except (ImportError, RuntimeError, TypeError, ValueError) as error:
+        raise RecipeError(f"The optimizer, its schedule or --report_to cannot be set up: {error}") from None
 
 
 class RecipeTrainer(Trainer):
@@ -160,6 +174,13 @@ class RecipeTrainer(Trainer):
             raise self.diverged(f"The {broken[0]} loss is")
         return losses
 
+    @torch.no_grad()
+    def check_last_update(self) -> None:
+        """No loss of the stage comes after it. Every process looks at the same batch, so all agree."""
+        outputs = self.model.eval()(**self._prepare_inputs(self.train_dataset[0, 0]))
+        if not (outputs.loss.isfinite() and outputs.nutriments.isfinite().all()):
+            raise self.diverged("The loss is")
+
     def diverged(self, subject: str) -> RecipeError:
         return RecipeError(
             f"{subject} not finite by step {self.state.global_step} of stage {self.stage.number}, so the run stops. "
@@ -200,8 +221,10 @@ class RecipeTrainer(Trainer):
         self.mean_losses()
         if not torch.stack([weight.detach().sum() for weight in self.model.parameters()]).isfinite().all():
             raise self.diverged("A weight is")
+        if self.state.global_step == self.stage.steps:
+            self.check_last_update()
         on_main(lambda: shutil.rmtree(self.folder / PARTIAL, ignore_errors=True))
-        with reporting_failed_writes(f"a checkpoint in {self.folder}"):
+        with reporting_failed_writes(f"a checkpoint in {self.folder}", self.folder / PARTIAL):
             super()._save_checkpoint(model, trial)
         self.accelerator.wait_for_everyone()
         on_main(lambda: accept_checkpoint(self.folder, self.args.save_total_limit))
