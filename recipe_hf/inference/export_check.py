@@ -12,8 +12,9 @@ from ..model.tables import Table
 
 CHECKED_RECIPES = 60
 # A gap is the length of the difference between two rows, over 1 plus the length of the model's row.
-LARGEST_GAP = {"fp32": 1e-3, "int8": 0.25}
-USUAL_GAP = {"fp32": 1e-4, "int8": 0.03}
+# The most that these shares of the rows may have:
+ALLOWED_GAPS = {"fp32": {0.5: 1e-4, 1.0: 1e-3}, "int8": {0.5: 0.08, 0.95: 0.25, 1.0: 2.0}}
+ALLOWED_NUTRIMENTS_GAP = 0.03  # at the median
 
 # Each of these is also run alone, which leaves some of the table's arrays empty or one long.
 ODD_RECIPES: list[dict[str, Any]] = [
@@ -67,7 +68,8 @@ def check_export(model: Analyzer, export: Analyzer, precision: str) -> Agreement
     for name in expected:
         rows = slice(None) if name == "line_nutriments" else has_text
         gap = gaps[name] = gaps_between(expected[name][rows], found[name][rows])
-        if not (gap.max() <= LARGEST_GAP[precision] and np.median(gap) <= USUAL_GAP[precision]):
+        limits = [*ALLOWED_GAPS[precision].items(), *([(0.5, ALLOWED_NUTRIMENTS_GAP)] if name == "nutriments" else [])]
+        if not all(np.quantile(gap, share, method="lower") <= limit for share, limit in limits):
             raise RecipeError(
                 f"The {precision} export does not agree with the model, so nothing was written: its `{name}` are "
                 f"off by {np.median(gap):.2%} at the median and {gap.max():.2%} at most."

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import onnx_ir as ir
+from onnx_ir.passes.common import RemoveUnusedNodesPass
 
 # Processors without VNNI add two products in 16 bits, which hold 2 x 255 x 64 and no more.
 LARGEST_WEIGHT = 64
@@ -49,4 +50,4 @@ def quantize(model: ir.Model) -> None:
         operands = integers, constant((weight / steps).round().astype(np.int8)), step, constant(steps), zero
         product = insert(node, "MatMulIntegerToFloat", *operands, domain=RUNTIME_DOMAIN)
         node.outputs[0].replace_all_uses_with(insert(node, "Mul", product, scales))
-    ir.passes.common.RemoveUnusedNodesPass()(model)
+    RemoveUnusedNodesPass()(model)

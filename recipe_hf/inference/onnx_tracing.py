@@ -11,6 +11,7 @@ from typing import Any
 
 import onnx_ir as ir
 import torch
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
 
 from ..model.tables import Table
@@ -63,7 +64,7 @@ def trace(module: nn.Module, function: Function, example: Table) -> ir.Model:
             verbose=False,
         )
     assert program is not None
-    ir.passes.common.ClearMetadataAndDocStringPass()(program.model)  # stack traces, with this machine's paths
+    ClearMetadataAndDocStringPass()(program.model)  # stack traces, with this machine's paths
     return program.model
 
 
