@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from .analyzer import RECIPES_PER_CHUNK
 from .errors import RecipeError
 from .modeling_recipe import RecipeModel
 from .serializing import RecipeLike
@@ -47,7 +48,8 @@ class RecipeModule(InputModule):
         return self.model.config.projection_dim
 
     def on_model_ready(self, owner: Any) -> None:
-        # Its own default would make a new repository public.
+        # Its own defaults would encode 32 recipes at a time, which is slower, and make a new repository public.
+        owner.encode = partial(type(owner).encode, owner, batch_size=RECIPES_PER_CHUNK)
         owner.push_to_hub = partial(type(owner).push_to_hub, owner, private=True)
 
     def save(self, output_path: str, *_: Any, **__: Any) -> None:

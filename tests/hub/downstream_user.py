@@ -11,7 +11,7 @@ import torch  # noqa: E402
 from transformers import AutoModel, AutoProcessor, pipeline  # noqa: E402
 
 recipes = json.loads(Path("recipes.json").read_text())
-repo_id, embeddings, facts = sys.argv[1], {}, {}
+embeddings, facts = {}, {}
 
 
 def by_model(name):
@@ -36,11 +36,11 @@ def by_sentence_transformer(name):
 
 sys.modules["sentence_transformers"] = None  # the other two routes must not need it
 for route in (by_model, by_pipeline):
-    for source, name in (("hub", repo_id), ("folder", "recipe-model")):
+    for source, name in (("hub", f"cook/{route.__name__}"), ("folder", "recipe-model")):
         embeddings[f"{route.__name__} {source}"], save = route(name)
         save(f"saved/{route.__name__}_{source}")
 del sys.modules["sentence_transformers"]
-for source, name in (("hub", repo_id), ("folder", "recipe-model")):
+for source, name in (("hub", "cook/by_sentence_transformer"), ("folder", "recipe-model")):
     embeddings[f"by_sentence_transformer {source}"], save = by_sentence_transformer(name)
     save(f"saved/by_sentence_transformer_{source}")
 for route in (by_model, by_pipeline, by_sentence_transformer):

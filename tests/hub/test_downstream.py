@@ -1,3 +1,4 @@
+import copy
 import json
 import re
 import shutil
@@ -38,6 +39,8 @@ def test_every_route_works_without_the_package(hub, model_dir, encoder_dir, reci
     shutil.copytree(model_dir, tmp_path / "recipe-model")
     assert main(["push", str(model_dir), "--hub_model_id", "cook/soups"]) == 0
     published = hub.repositories["cook/soups"].files
+    for route in ("by_model", "by_pipeline", "by_sentence_transformer"):  # so that each starts with nothing cached
+        hub.repositories[f"cook/{route}"] = hub.repositories["cook/soups"]
     records = write_jsonl(tmp_path / "records.jsonl", [*recipes, read_pasted(PASTED)])
     assert main(["embed", str(model_dir), str(records), "--output", str(tmp_path / "expected.npy")]) == 0
     (tmp_path / "recipes.json").write_text(json.dumps([*recipes, PASTED]))
@@ -45,7 +48,7 @@ def test_every_route_works_without_the_package(hub, model_dir, encoder_dir, reci
     pages = {"card": snippets(published["README.md"].decode()), "using": using}
     (tmp_path / "snippets.json").write_text(json.dumps({page: "\n".join(codes) for page, codes in pages.items()}))
 
-    run_python(hub, tmp_path, Path(__file__).with_name("downstream_user.py"), "cook/soups")
+    run_python(hub, tmp_path, Path(__file__).with_name("downstream_user.py"))
 
     expected, embeddings = np.load(tmp_path / "expected.npy"), np.load(tmp_path / "embeddings.npz")
     assert len(embeddings) == 6 + 3 * 6
@@ -118,15 +121,20 @@ def test_small_batches_encode_each_segment_once(model, sentence_transformer, rec
         counts.clear()
         run(recipes * 3)
         assert 0 < sum(counts) <= distinct
+    batches = []
+    sentence_transformer[0].register_forward_hook(lambda *given: batches.append(len(given[2]["sentence_embedding"])))
+    sentence_transformer.encode(recipes * 10)
+    assert batches == [len(recipes) * 10]
 
 
 def test_sentence_transformer_follows_its_weights_and_refuses_tables(model, sentence_transformer, recipes):
-    before = sentence_transformer.encode(recipes)
+    before, twin = sentence_transformer.encode(recipes), copy.deepcopy(sentence_transformer)
     assert before.shape == (len(recipes), sentence_transformer.get_embedding_dimension())
     sentence_transformer(sentence_transformer.preprocess(recipes))["sentence_embedding"][:, 0].sum().backward()
     torch.optim.Adam(model.encoder.parameters(), lr=0.01).step()
     after = sentence_transformer.encode(recipes)
     assert np.abs(after - before).max() > 1e-4
+    np.testing.assert_allclose(twin.encode(recipes), before, atol=1e-5)
     np.testing.assert_allclose(after, model.analyzer().embed(recipes), atol=1e-5)
     with pytest.raises(RecipeError, match="to_dict"):
         sentence_transformer.encode(pd.DataFrame(recipes))
