@@ -143,7 +143,7 @@ def map_chart(sample: Sequence[tuple[Labelled, np.ndarray]]) -> Markup | None:
     if len(distinct) < LEAST_MAPPED:
         return None
     points = TSNE(perplexity=min(25, len(distinct) / 4), max_iter=400, random_state=0).fit_transform(distinct)[copies]
-    categories = [(recipe.get("category") or "").casefold() for recipe, _ in chosen]
+    categories = [recipe.get("category") or "" for recipe, _ in chosen]
     common = [name for name, _ in Counter(filter(None, categories)).most_common(len(MAP_COLOURS))]
     groups = np.array([common.index(name) if name in common else -1 for name in categories])
     figure = Figure((9.4, 5.8))
