@@ -59,7 +59,7 @@ def read_description(folder: Path) -> dict[str, Any]:
             )
         check_format_version(description["config"]["format_version"])
         sizes = {name: description["file_sizes"][name] for name in DESCRIBED_FILES}
-    except (ValueError, KeyError, TypeError):
+    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
         raise RecipeError(f"{folder / DESCRIPTION_FILE} is damaged. Export the model again.") from None
     for name, size in sizes.items():
         if not (folder / name).is_file() or (folder / name).stat().st_size != size:

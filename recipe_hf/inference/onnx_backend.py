@@ -18,6 +18,8 @@ from ..model.tables import Table
 from ..model.windows import CPU_BLOCK_TOKENS, Block, blocks
 from . import exported
 
+SLOW_FUSIONS = ["SkipLayerNormFusion"]  # its kernel takes several times as long as the two that it replaces
+
 
 def thread_count() -> int:
     """As for torch: OMP_NUM_THREADS, or else the physical cores that this process may use."""
@@ -34,10 +36,7 @@ def open_session(path: Path, threads: int) -> onnxruntime.InferenceSession:
     options.log_severity_level = 4  # errors arrive as exceptions
     options.enable_mem_pattern = False  # it keeps a plan for each shape, and shapes seldom repeat
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    # The fused kernel takes several times as long as the two that it replaces.
-    return onnxruntime.InferenceSession(
-        path, options, ["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
-    )
+    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"], disabled_optimizers=SLOW_FUSIONS)
 
 
 class OnnxBackend:
