@@ -1,4 +1,4 @@
-"""The three usual ways to learn from recipes. Each reads one string a recipe, and predicts in our format.
+"""The three usual ways to learn from recipes. Each predicts in our format.
 
 They get what we get: stated servings, masked missing labels, and nutriments on a standardised log scale.
 """
@@ -11,21 +11,27 @@ from typing import Any, Protocol
 
 import numpy as np
 import torch
+from scipy import sparse
 from scipy.special import expit, softmax
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import average_precision_score
 from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AutoModel, AutoTokenizer, Trainer, TrainingArguments, set_seed
 
 from recipe_hf.model.decoding import Prediction
 from recipe_hf.model.records import Recipe
+from recipe_hf.model.serializing import texts_of
 from recipe_hf.training.arguments import DEFAULT_ENCODER
 
 from .common import PEER_TOKENS, one_string
 
 Results = tuple[list[Prediction], np.ndarray]  # predictions and embeddings
-RIDGE_PENALTIES = (0.03, 0.3, 3.0)
+PENALTIES = (1.0, 0.3, 3.0, 0.05)  # of equals, the first wins
+LABELS_TO_TUNE_ON = 8
+FIELD_WEIGHTS = {"title": 0.4, "ingredients": 0.75, "steps": 0.5}
+USUAL_SERVINGS = 6
 CERTAIN = 20.0  # a logit
 
 
@@ -54,8 +60,11 @@ class Targets:
         classes = [[name == r["category"] if r["category"] else np.nan for name in self.categories] for r in recipes]
         return np.hstack([(self.logs(recipes) - self.mean) / self.spread, tags, classes]).astype(np.float32)
 
+    def split(self, matrix: np.ndarray) -> list[np.ndarray]:
+        return np.split(matrix, np.cumsum(self.widths)[:2], axis=1)
+
     def decode(self, outputs: np.ndarray) -> list[Prediction]:
-        scaled, tag_logits, category_logits = np.split(outputs.astype(np.float64), np.cumsum(self.widths)[:2], axis=1)
+        scaled, tag_logits, category_logits = self.split(outputs.astype(np.float64))
         amounts = np.expm1(np.clip(scaled * self.spread + self.mean, 0, self.most))
         category_odds = softmax(category_logits, 1) if self.categories else category_logits
         return [
@@ -71,61 +80,83 @@ class Targets:
         ]
 
 
+def fit_head(features: Any, values: np.ndarray, penalty: float, is_real: bool) -> tuple[np.ndarray, float]:
+    """Weights and a bias: ridge regression for real values, and logistic regression for yes or no."""
+    known = ~np.isnan(values)
+    features, values = features[known], values[known]
+    if len(set(values)) < 2:
+        constant = values[0] if len(values) else 0.0
+        return np.zeros(features.shape[1]), constant if is_real else CERTAIN * (2 * constant - 1)
+    if is_real:
+        head = Ridge(penalty, tol=1e-3)
+    else:
+        is_wide = features.shape[1] > features.shape[0]
+        head = LogisticRegression(C=10 / penalty, solver="liblinear", dual=is_wide, random_state=0)
+        head.tol = 0.1 if is_wide else 1e-3  # the two solvers measure it differently
+    head.fit(features, values)
+    return np.ravel(head.coef_), np.ravel(head.intercept_)[0]
+
+
+def best_penalty(features: Any, labels: np.ndarray, is_real: bool) -> float:
+    """By a few of the labels, on a tenth of the training recipes."""
+    held_out = np.arange(len(labels)) % 10 == 9
+    training, errors = features[~held_out], dict.fromkeys(PENALTIES, 0.0)
+    for values in labels.T[:1] if is_real else labels.T[:: len(labels.T) // LABELS_TO_TUNE_ON + 1]:
+        scored = held_out & ~np.isnan(values)
+        for penalty in PENALTIES if values[scored].any() else ():
+            weights, bias = fit_head(training, values[~held_out], penalty, is_real)
+            outputs, truth = features[scored] @ weights + bias, values[scored]
+            errors[penalty] += np.abs(outputs - truth).mean() if is_real else -average_precision_score(truth, outputs)
+    return min(errors, key=errors.__getitem__)
+
+
+def with_servings(features: Any, recipes: Sequence[Recipe]) -> Any:
+    """One more column. On the log scale, dividing by the servings is linear in it."""
+    column = 0.3 * np.log([[(recipe["servings"] or USUAL_SERVINGS) / USUAL_SERVINGS] for recipe in recipes])
+    return sparse.hstack([features, column], "csr") if sparse.issparse(features) else np.hstack([features, column])
+
+
 class LinearHeads:
-    """Ridge regression for each nutriment, and logistic regression for each tag and category, on unit vectors."""
+    """One for each nutriment, tag and category, on unit vectors. Each of the three kinds has its penalty tuned."""
 
-    def __init__(self, features: Any, recipes: Sequence[Recipe], inverse_penalty: float) -> None:
-        self.targets = Targets(recipes)
-        labels = self.targets.encode(recipes)
-        self.weights, self.biases = np.zeros((features.shape[1], labels.shape[1])), np.zeros(labels.shape[1])
-        penalty = None
-        for column, values in enumerate(labels.T):
-            known = ~np.isnan(values)
-            inputs, values = features[known], values[known]
-            if column < len(self.targets.nutriments):
-                penalty = penalty or best_penalty(inputs, values)
-                head = Ridge(penalty, tol=1e-3).fit(inputs, values)
-            elif values.all():
-                self.biases[column] = CERTAIN
-                continue
-            else:
-                wide = inputs.shape[1] > inputs.shape[0]
-                head = LogisticRegression(C=inverse_penalty, solver="liblinear", dual=wide, tol=0.01, random_state=0)
-                head.fit(inputs, values)
-            self.weights[:, column], self.biases[column] = np.ravel(head.coef_), np.ravel(head.intercept_)[0]
+    def __init__(self, features: Any, recipes: Sequence[Recipe]) -> None:
+        self.targets, features, heads = Targets(recipes), with_servings(features, recipes), []
+        for labels, is_real in zip(self.targets.split(self.targets.encode(recipes)), (True, False, False), strict=True):
+            penalty = best_penalty(features, labels, is_real)
+            heads += [fit_head(features, values, penalty, is_real) for values in labels.T]
+        self.weights = np.reshape([weights for weights, _ in heads], (-1, features.shape[1])).T
+        self.biases = np.array([bias for _, bias in heads])
 
-    def predict(self, features: Any) -> list[Prediction]:
-        return self.targets.decode(features @ self.weights + self.biases)
+    def predict(self, features: Any, recipes: Sequence[Recipe]) -> list[Prediction]:
+        return self.targets.decode(with_servings(features, recipes) @ self.weights + self.biases)
 
 
-def best_penalty(features: Any, values: np.ndarray) -> float:
-    """By the error on a tenth of the training recipes."""
-    held_out = np.arange(len(values)) % 10 == 9
-    if not held_out.any():
-        return RIDGE_PENALTIES[-1]
-
-    def error(penalty: float) -> float:
-        head = Ridge(penalty, tol=1e-3).fit(features[~held_out], values[~held_out])
-        return np.abs(head.predict(features[held_out]) - values[held_out]).mean()
-
-    return min(RIDGE_PENALTIES, key=error)
+def field_texts(recipes: Sequence[Recipe], field: str) -> list[str]:
+    return ["\n".join(texts_of(recipe, field)) for recipe in recipes]
 
 
 class TfIdf:
-    """Word 1-2-grams of the whole text. Numbers and fractions are words, so `1/2 cup` and `serves 4` are features."""
+    """Word 1-2-grams of the whole text. Numbers and fractions are words, so `1/2 cup` is a feature.
 
-    def __init__(self) -> None:
-        self.vectorizer = TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\w+(?:[/.]\d+)?", sublinear_tf=True)
+    Each field is normalised apart: in one bag the steps would drown the ingredient lines.
+    """
 
     def fit(self, recipes: Sequence[Recipe]) -> None:
-        self.vectorizer.min_df = 2 if len(recipes) > 100 else 1
-        self.heads = LinearHeads(self.vectorizer.fit_transform(map(one_string, recipes)), recipes, inverse_penalty=30)
+        settings = {"ngram_range": (1, 2), "token_pattern": r"\w+(?:[/.]\d+)?", "sublinear_tf": True}
+        self.vectorizers, blocks = {}, []
+        for field, weight in FIELD_WEIGHTS.items():
+            texts = field_texts(recipes, field)
+            if count := sum(map(bool, texts)):
+                self.vectorizers[field] = TfidfVectorizer(**settings, min_df=3 if count > 1000 else 1)
+                blocks.append(weight * self.vectorizers[field].fit_transform(texts))
+        self.heads = LinearHeads(sparse.hstack(blocks, "csr"), recipes)
 
     def predict(self, recipes: Sequence[Recipe]) -> Results:
-        features = self.vectorizer.transform(map(one_string, recipes))
+        blocks = [FIELD_WEIGHTS[f] * each.transform(field_texts(recipes, f)) for f, each in self.vectorizers.items()]
+        features = sparse.hstack(blocks, "csr")
         # Dense rows with the same cosines as the sparse ones. They are comparable within this call only.
         embeddings = np.linalg.cholesky((features @ features.T).toarray() + 1e-6 * np.eye(len(recipes)))
-        return self.heads.predict(features), embeddings
+        return self.heads.predict(features, recipes), embeddings
 
 
 class SentenceVectors:
@@ -141,11 +172,11 @@ class SentenceVectors:
         return np.asarray(self.model.encode([one_string(recipe) for recipe in recipes], normalize_embeddings=True))
 
     def fit(self, recipes: Sequence[Recipe]) -> None:
-        self.heads = LinearHeads(self.embed(recipes), recipes, inverse_penalty=10)
+        self.heads = LinearHeads(self.embed(recipes), recipes)
 
     def predict(self, recipes: Sequence[Recipe]) -> Results:
         embeddings = self.embed(recipes)
-        return self.heads.predict(embeddings), embeddings
+        return self.heads.predict(embeddings, recipes), embeddings
 
 
 class PooledEncoder(nn.Module):
@@ -196,7 +227,7 @@ class PlainFineTune:
         # Tags start at their frequency and the heads learn faster, or a short run would be spent on finding the biases.
         first, last = np.cumsum(self.targets.widths)[:2]
         self.model.heads.bias.data[first:last] = torch.from_numpy(np.nanmean(labels[:, first:last], 0)).logit(1e-3)
-        defaults = {
+        defaults: dict[str, Any] = {
             "num_train_epochs": 1,
             "per_device_train_batch_size": 8,
             "learning_rate": 1e-4,
