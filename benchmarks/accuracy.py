@@ -62,6 +62,16 @@ def basis_of(recipes: Sequence[Recipe]) -> str | None:
     return next((recipe["basis"] for recipe in recipes if recipe["basis"]), None)
 
 
+def unseen(name: str, recipes: Sequence[Recipe], training: Sequence[Recipe]) -> list[Recipe]:
+    seen = {(recipe["title"], *recipe["ingredients"]) for recipe in training}
+    kept = [recipe for recipe in recipes if (recipe["title"], *recipe["ingredients"]) not in seen]
+    if not kept:
+        raise RecipeError(f"Every recipe of {name} is in --train_file. Give held-out recipes.")
+    if len(kept) < len(recipes):
+        print(f"Left out of {name} for being in --train_file: {len(recipes) - len(kept):,} recipes.")
+    return kept
+
+
 def timed_fit(system: System, recipes: Sequence[Recipe]) -> str:
     start = time.perf_counter()
     system.fit(recipes)
@@ -107,13 +117,13 @@ def report(name: str, recipes: Sequence[Recipe], ours: Ours, peers: Mapping[str,
 def main(words: Sequence[str] | None = None) -> None:
     arguments, flags = parse_arguments(words)
     tests = {path: read_corpus(path, arguments.test_recipes) for path in arguments.test_files}
-    needs_training = arguments.peers or not arguments.model
-    training = read_corpus(arguments.train_file, arguments.recipes) if needs_training else []
+    training = read_corpus(arguments.train_file, arguments.recipes) if arguments.train_file else []
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.model or Path(scratch, "model")
         ours = Ours(folder, ["--model_name_or_path", arguments.model_name_or_path, *flags])
         bases = {"--train_file": basis_of(training), "--model": arguments.model and ours.analyzer.config.basis}
         check_one_basis(bases | {path: basis_of(recipes) for path, recipes in tests.items()})
+        tests = {path: unseen(path, recipes, training) for path, recipes in tests.items()}
         print(machine("scikit-learn"))
         peers, costs = {}, ["given" if arguments.model else timed_fit(ours, training)]
         for name in dict.fromkeys(arguments.peers):

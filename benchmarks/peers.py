@@ -90,7 +90,7 @@ def fit_head(features: Any, values: np.ndarray, penalty: float, is_real: bool) -
     if is_real:
         head = Ridge(penalty, tol=1e-3)
     else:
-        is_wide = features.shape[1] > features.shape[0]
+        is_wide = sparse.issparse(features)
         head = LogisticRegression(C=10 / penalty, solver="liblinear", dual=is_wide, random_state=0)
         head.tol = 0.1 if is_wide else 1e-3  # the two solvers measure it differently
     head.fit(features, values)
@@ -233,8 +233,8 @@ class PlainFineTune:
             "learning_rate": 1e-4,
             "warmup_steps": 0.05,
         }
-        plumbing = {"save_strategy": "no", "remove_unused_columns": False, "dataloader_pin_memory": False}
-        arguments = TrainingArguments(output_dir, **defaults | plumbing | settings)
+        defaults |= {"save_strategy": "no", "remove_unused_columns": False, "dataloader_pin_memory": False}
+        arguments = TrainingArguments(output_dir, **defaults | settings)
         groups = [{"params": self.model.encoder.parameters()}, {"params": self.model.heads.parameters(), "lr": 3e-3}]
         self.model.to(arguments.device)
         return Trainer(

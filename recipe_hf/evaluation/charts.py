@@ -52,7 +52,8 @@ def nutriment_chart(name: str, stated: np.ndarray, predicted: np.ndarray) -> Mar
     axes.fill_between(scaled(line), scaled(0.8 * line), scaled(1.2 * line), color=ORANGE, alpha=0.22, linewidth=0)
     axes.plot(scaled(ends), scaled(ends), color=ORANGE, linewidth=0.7)
     size, alpha = (16, 0.7) if len(rows) < 300 else (5, 0.35)
-    axes.scatter(*scaled(values), s=size, color=BLUE, alpha=alpha, linewidths=0, rasterized=True, zorder=2)
+    across, up = scaled(values)
+    axes.scatter(across, up, size, color=BLUE, alpha=alpha, linewidths=0, rasterized=True, zorder=2)
     powers = 10.0 ** np.arange(np.floor(np.log10(floor)), np.log10(ends[1]))
     marks = np.outer(powers, [1, 3] if ends[1] < 1000 * floor else [1]).ravel()
     marks = marks[(marks >= floor / 2) & (marks <= ends[1])]

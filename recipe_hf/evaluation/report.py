@@ -24,7 +24,7 @@ MOST_NUTRIMENTS = 18
 MOST_CHARTED_TAGS, MOST_LISTED_TAGS, TAG_COLUMNS = 72, 500, 3
 CALIBRATED_HERE = (
     "Tag thresholds and intervals were fitted on these recipes, which flatters tag precision, recall and F1, "
-    "and the intervals' coverage. `recipe-hf evaluate` on other recipes gives unbiased figures."
+    "and the intervals' coverage. For unbiased figures, evaluate on other recipes."
 )
 
 

@@ -27,6 +27,7 @@ def test_tf_idf_learns_and_its_embeddings_keep_the_cosines(train_file):
     peer.fit(recipes)
     predictions, embeddings = peer.predict([*recipes, recipes[0]])
     assert measure(recipes, predictions[:-1])["category_accuracy"] > 0.9
+    embeddings /= np.linalg.norm(embeddings, axis=1, keepdims=True)
     assert embeddings[0] @ embeddings[-1] == pytest.approx(1, abs=1e-4) and embeddings[0] @ embeddings[1] < 0.9
 
 
@@ -42,12 +43,14 @@ def test_accuracy_beside_all_peers(model_dir, encoder_dir, train_file, recipes, 
     words = ["--train_file", train_file, "--model", model_dir, "--model_name_or_path", encoder_dir, "--recipes", 24]
     words = [*map(str, words), "--finetune_recipes", "8", "--test_files"]
     accuracy.main([*words, str(write_jsonl(tmp_path / "test.jsonl", recipes))])
-    rows = table_rows(capsys.readouterr().out)
+    printed = capsys.readouterr().out
+    rows = table_rows(printed)
+    assert "for being in --train_file: 1 recipes" in printed
     assert [cell.split(",")[0] for cell in rows["Training"]] == ["given", "24 recipes", "24 recipes", "8 recipes", ""]
     ours, *others, without_servings = map(float, rows["Calories: mean absolute error (kcal)"])
     assert len(others) == 3 and without_servings != ours
     assert [bool(cell) for cell in rows["Calories: share inside the 90% interval"]] == [True, False, False, False, True]
-    assert int(rows["Doubled"][0]) == len(recipes) and 0 < int(rows["Metric for US units"][0]) < len(recipes)
+    assert int(rows["Doubled"][0]) == len(recipes) - 1 and 0 < int(rows["Metric for US units"][0]) < len(recipes)
     with pytest.raises(RecipeError, match="two bases"):
         accuracy.main([*words, str(write_jsonl(tmp_path / "other.jsonl", [recipes[0] | {"basis": "per_100g"}]))])
 
