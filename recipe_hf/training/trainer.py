@@ -3,6 +3,7 @@
 import copy
 import math
 import shutil
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -114,7 +115,8 @@ class RecipeTrainer(Trainer):
             self._load_from_checkpoint(str(last))
             self.state = self.state.load_from_json(str(last / "trainer_state.json"))
             return
-        with noting_signals() as self.signals:
+        with noting_signals() as self.signals, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated")  # accelerate's to mend
             self.train(resume_from_checkpoint=last and str(last))
         self.accelerator.unwrap_model(self.model_wrapped, keep_fp32_wrapper=False)
         self.model_wrapped, self.optimizer, self.callback_handler.optimizer = self.model, None, None
@@ -165,7 +167,11 @@ class RecipeTrainer(Trainer):
         parts = self.train_dataset.parts
         self.loss_totals += parts * torch.stack([outputs.losses[name].detach() for name in LOSSES])
         self.parts_in_totals += 1
-        return (parts * outputs.loss, outputs) if return_outputs else parts * outputs.loss
+        loss = parts * outputs.loss
+        if not len(inputs["servings"]):
+            # With fewer recipes than parts the encoder may not run, and DDP would wait for its gradients for ever.
+            loss = loss + 0 * sum(weight.sum() for weight in self.model.parameters())
+        return (loss, outputs) if return_outputs else loss
 
     def mean_losses(self) -> dict[str, float]:
         means = self.accelerator.reduce(self.loss_totals.clone(), "mean") / max(self.parts_in_totals, 1)

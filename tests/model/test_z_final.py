@@ -57,7 +57,7 @@ def test_every_input_counts(model, change):
 
 @pytest.mark.parametrize("role", ROLES)
 def test_the_encoder_reads_every_token_of_a_long_text(model, role):
-    text = "stir the soup and taste it " * 200
+    text = "red bean soup " * 400
     inputs = model.processor({"title": text, "ingredients": [text], "steps": [text]})
     assert inputs[f"{role}_lengths"].tolist() == [1200]
     read = []

@@ -17,7 +17,7 @@ from recipe_hf.cli import main
 
 FULL_DISK = "full disk"
 TRAINER = "recipe_hf.training.trainer:RecipeTrainer"
-PATIENCE = 600  # seconds: only so that a deadlock ends
+PATIENCE = 180  # seconds: only so that a deadlock ends
 
 # A server that has done the imports once, and no arithmetic, forks each process.
 processes = multiprocessing.get_context("forkserver")

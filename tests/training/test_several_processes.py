@@ -32,7 +32,7 @@ LAUNCH = [sys.executable, "-m", "accelerate.commands.accelerate_cli", "launch"]
 SCRIPT = str(Path(__file__).parents[2] / "train.py")
 # Plain SGD moves each weight in proportion to its gradient, where Adam would hide a wrong scale.
 PLAIN = (
-    *("--optim", "sgd", "--max_grad_norm", "0", "--head_learning_rate", "0.003", "--learning_rate", "0.003"),
+    *("--optim", "sgd", "--max_grad_norm", "0", "--head_learning_rate", "0.001", "--learning_rate", "0.001"),
     *(
         "--dropout",
         "0",
@@ -63,8 +63,8 @@ def train_rank(rank, port, words, folder, fault):
     def watch(owner, name, list_name, note):
         function = getattr(owner, name)
 
-        def watched(*arguments):
-            result = function(*arguments)
+        def watched(*arguments, **options):
+            result = function(*arguments, **options)
             did[list_name] += note(result, *arguments)
             return result
 
@@ -74,7 +74,7 @@ def train_rank(rank, port, words, folder, fault):
     watch(preparation, "build_corpus", "serialized", lambda *_: [True])
     watch(RecipeModel, "encode", "encoded", lambda _, __, role, *___: [] if did["tagged"] else [role])
     watch(RecipeTrainer, "compute_loss", "tagged", lambda _, __, ___, inputs: [bool((inputs["tag_labels"] >= 0).any())])
-    watch(run, "train", "weights", lambda trainer: [trainer.model.state_dict()])
+    watch(run, "train", "weights", lambda trainer, _: [trainer.model.state_dict()])
     try:
         train_here([*words, "--threads", "1", "--use_cpu"], folder / f"log-{rank}", fault)
     finally:
@@ -89,11 +89,13 @@ def train_two(words, folder, faults=(None, None)):
 
 @pytest.fixture
 def uneven(few_recipes):
-    """One recipe has tags and one a category, so in every step one rank lacks them."""
+    """One recipe has tags and one a category, so in every step one rank lacks them. Some lack text."""
     recipes = [recipe | {"tags": None, "category": None, "nutriments": None} for recipe in few_recipes[::9]]
     recipes[0] = few_recipes[0] | {"category": None}
     recipes[1] |= {"category": "soup", "servings": None}
     recipes[2] |= {"category": "main", "nutriments": {"calories": 200}}
+    recipes[3] |= {"title": None, "steps": []}
+    recipes[4] |= {"title": None, "steps": []}
     return recipes
 
 
