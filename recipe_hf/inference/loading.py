@@ -1,5 +1,7 @@
 """Opening a model by folder or Hub name. The code that a model ships is never run."""
 
+import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,15 +33,30 @@ def _without_bar(factory: Any, arguments: tuple[Any, ...], options: dict[str, An
     return factory(*arguments, **options | {"disable": True})
 
 
+@contextmanager
+def quick_imports() -> Iterator[None]:
+    """Much of a start would go on searching torch's and transformers' lasting objects for garbage."""
+    if "transformers" in sys.modules or not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+        gc.freeze()
+    finally:
+        gc.enable()
+
+
 def load_model(name: str, **options: Any) -> "RecipeModel":
     if is_exported(name):
         raise RecipeError(f"{name} is an export. This needs the model that it was exported from.")
 
-    from huggingface_hub.errors import HFValidationError
-    from safetensors import SafetensorError
+    with quick_imports():
+        from huggingface_hub.errors import HFValidationError
+        from safetensors import SafetensorError
 
-    from ..model.configuration_recipe import RecipeConfig
-    from ..model.modeling_recipe import RecipeModel
+        from ..model.configuration_recipe import RecipeConfig
+        from ..model.modeling_recipe import RecipeModel
 
     with quiet_loading():
         try:
@@ -64,7 +81,7 @@ def load_analyzer(name: str) -> Analyzer:
 
         return open_exported(Path(name))
 
+    model = load_model(name)
     import torch
 
-    model = load_model(name)
     return model.to(torch.accelerator.current_accelerator(check_available=True) or "cpu").analyzer()  # type: ignore[arg-type]
