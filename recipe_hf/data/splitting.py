@@ -1,10 +1,10 @@
 """A validation split that keeps near-duplicate recipes on one side."""
 
 import numpy as np
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
 
-BANDS, BAND_WIDTH = 16, 4
+BANDS, BAND_WIDTH = 32, 3  # MinHash only proposes pairs; it misses about one in a million at the least overlap
 LEAST_OVERLAP = 0.7  # Jaccard, of ingredient lines without their amounts
 VALIDATION_SHARE = 0.1
 MOST_VALIDATION_RECIPES = 2500
@@ -16,23 +16,25 @@ def first_of_equals(keys: np.ndarray) -> np.ndarray:
 
 
 def near_duplicate_groups(lines: np.ndarray, line_counts: np.ndarray, titles: np.ndarray) -> np.ndarray:
-    """A group number for each recipe. Recipes are linked by most of their lines (MinHash), or by their title.
+    """A group number for each recipe. Recipes are linked by most of their lines, or by their title.
 
     `lines` numbers the ingredient lines of all recipes, end to end; every recipe has one. A title of -1 is none.
     """
     random = np.random.default_rng(0)
     count, starts = len(line_counts), np.cumsum(line_counts) - line_counts
-    signatures = np.empty((count, BANDS * BAND_WIDTH), np.uint32)
-    for column in signatures.T:
-        column[:] = np.minimum.reduceat(random.integers(1 << 32, size=lines.max() + 1, dtype=np.uint32)[lines], starts)
-
     recipes = np.arange(count)
+    holds = csr_array((np.ones(len(lines), bool), (np.repeat(recipes, line_counts), lines)))
+    sizes = holds.sum(1)
     links = [np.where(titles >= 0, first_of_equals(titles), recipes)]
-    mixers = random.integers(1 << 63, size=BAND_WIDTH, dtype=np.uint64)
-    for band in np.split(signatures, BANDS, axis=1):
+    for _ in range(BANDS):
+        hashes = random.integers(1 << 64, size=(BAND_WIDTH, lines.max() + 1), dtype=np.uint64)
         # Each is compared with the first of its bucket only, so a bucket of any size takes linear time.
-        firsts = first_of_equals((band * mixers).sum(1))
-        links.append(np.where((signatures == signatures[firsts]).mean(1) >= LEAST_OVERLAP, firsts, recipes))
+        firsts = first_of_equals(np.sum([np.minimum.reduceat(row[lines], starts) for row in hashes], 0))
+        others = np.flatnonzero(firsts != recipes)
+        shared = holds[others].multiply(holds[firsts[others]]).sum(1)
+        apart = others[shared < LEAST_OVERLAP * (sizes[others] + sizes[firsts[others]] - shared)]
+        firsts[apart] = apart
+        links.append(firsts)
     ends = (np.tile(recipes, len(links)), np.concatenate(links))
     return connected_components(coo_array((np.ones(len(ends[0]), bool), ends), shape=(count, count)), False)[1]
 

@@ -34,7 +34,7 @@ def build_model(
     unlabelled = old.nutriment_names if old else list(CORE) if arguments.grounding_weight else []
     spellings = {name.casefold(): name for name in columns}
     kept = [{**c, "name": spellings.get(c["name"].casefold(), c["name"])} for c in (old.channels if old else [])]
-    config = RecipeConfig(
+    config = RecipeConfig(  # type: ignore[call-arg]
         encoder_config=base.encoder.config,
         attn_implementation=base.encoder.config._attn_implementation,  # or the encoder's would be reset
         base_model=base.hub_name,
@@ -77,7 +77,7 @@ def carry_over(old: RecipeModel, new: RecipeModel) -> None:
     def copy_leading(source: Tensor, target: Tensor) -> None:
         target[tuple(map(slice, source.shape))] = source
 
-    new.composer.nutrition[0].weight.zero_()  # a new channel does not disturb the old heads
+    new.get_parameter("composer.nutrition.0.weight").zero_()  # a new channel does not disturb the old heads
     targets = new.composer.state_dict()
     for name, tensor in old.composer.state_dict().items():
         copy_leading(tensor, targets[name])

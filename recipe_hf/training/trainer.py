@@ -77,6 +77,7 @@ class RecipeTrainer(Trainer):
 
     args: RecipeTrainingArguments
     model: RecipeModel
+    train_dataset: Batches
 
     def __init__(
         self,
@@ -117,7 +118,7 @@ class RecipeTrainer(Trainer):
             return
         with noting_signals() as self.signals, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated")  # accelerate's to mend
-            self.train(resume_from_checkpoint=last and str(last))
+            self.train(resume_from_checkpoint=str(last) if last else None)
         self.accelerator.unwrap_model(self.model_wrapped, keep_fp32_wrapper=False)
         self.model_wrapped, self.optimizer, self.callback_handler.optimizer = self.model, None, None
         self.accelerator.free_memory()
@@ -253,7 +254,7 @@ class RecipeTrainer(Trainer):
     def push_to_hub(self, commit_message: str | None = None, **options: Any) -> Any:  # type: ignore[override]
         """Publish the model alone, never the output folder."""
         args = self.args
-        if not args.hub_model_id:
+        if not (name := args.hub_model_id):
             raise RecipeError("Set `hub_model_id` to the name of the repository.")
         given = {"private": args.hub_private_repo, "token": args.hub_token, "revision": args.hub_revision} | options
-        return on_main(lambda: self.model.push_to_hub(args.hub_model_id, commit_message=commit_message, **given))
+        return on_main(lambda: self.model.push_to_hub(name, commit_message=commit_message, **given))

@@ -2,6 +2,7 @@ import gc
 from types import SimpleNamespace
 
 import pytest
+from runs import skip_report
 from tiny import train, write_jsonl
 
 from recipe_hf.data.starter.corpus import load_starter
@@ -26,8 +27,9 @@ def few_file(tmp_path_factory, few_recipes):
 
 
 @pytest.fixture
-def run(encoder_dir, few_file, tmp_path, capsys):
+def run(encoder_dir, few_file, tmp_path, capsys, monkeypatch):
     """Trains for two steps a stage in this process. `recipes` and `base` stand in for the usual ones."""
+    skip_report(monkeypatch)
 
     def run(*flags, recipes=None, base=encoder_dir, name="model"):
         file = few_file if recipes is None else write_jsonl(tmp_path / "recipes.jsonl", recipes)

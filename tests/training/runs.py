@@ -10,6 +10,7 @@ import sys
 from itertools import count
 from typing import NamedTuple
 
+import pytest
 import torch
 from safetensors.torch import load_file
 
@@ -21,7 +22,7 @@ PATIENCE = 180  # seconds: only so that a deadlock ends
 
 # A server that has done the imports once, and no arithmetic, forks each process.
 processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload(["recipe_hf.commands.train", "recipe_hf.training.run"])
+processes.set_forkserver_preload(["pytest", "recipe_hf.commands.train", "recipe_hf.training.run"])
 
 
 def weights_of(folder):
@@ -76,11 +77,17 @@ class Fault(NamedTuple):
         setattr(owner, name, faulty)
 
 
+def skip_report(patch):
+    """Drawing its charts takes longer than a tiny run does. `model_dir` and the launched runs draw them."""
+    patch.setattr("recipe_hf.training.run.write_report", lambda path, *_: path.touch())
+
+
 def train_here(words, log, fault=None):
     with open(log, "w") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
+    skip_report(pytest.MonkeyPatch())
     if fault:
         fault.arm()
     sys.exit(main(["train", *words]))

@@ -121,6 +121,15 @@ def test_the_split_over_ranks_and_accumulation_steps_changes_nothing(trained, un
     assert first["encoded"] and second["encoded"]
 
 
+def test_usda_lessons_are_split_over_parts_too(trained, uneven, monkeypatch):
+    lessons = preparation.load_lessons()[::200]
+    monkeypatch.setattr(preparation, "load_lessons", lambda: lessons)
+    flags = (*PLAIN, "--grounding_weight", "1", "--max_steps", "1", "--gradient_accumulation_steps")
+    whole, split = (record_of(trained(*flags, parts, recipes=uneven, name=parts))["history"] for parts in "13")
+    assert split == [pytest.approx(entry, rel=1e-4) for entry in whole]
+    assert all(entry["grounding_loss"] > 0.01 for entry in whole)
+
+
 def test_a_signal_to_one_rank_stops_both_and_they_resume(encoder_dir, few_file, tmp_path):
     words = train_words(encoder_dir, few_file, tmp_path / "unbroken", "--max_steps", "3")
     assert train_two(words, tmp_path)[0] == [0, 0]

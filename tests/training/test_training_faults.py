@@ -7,6 +7,8 @@ import pytest
 from runs import FULL_DISK, TRAINER, Fault, assert_same_weights, checkpoints_of, files_of, record_of, train_apart
 from tiny import make_encoder, train_words
 
+from recipe_hf.training.trainer import RecipeTrainer
+
 # Two steps to an epoch, so that resuming meets both the middle and the end of one, with every dropout on.
 FLAGS = (
     *("--max_steps", "5", "--save_steps", "2", "--threads", "1", "--encoder_dropout", "0.1"),
@@ -17,8 +19,9 @@ OPTIMIZER_SAVE = f"{TRAINER}._save_optimizer_and_scheduler"
 FINISH = "recipe_hf.training.folder:OutputFolder.finish"
 
 
-def at_step(stage, step, kind):
-    return Fault(STEP, 2 * (5 * (stage - 1) + step), kind)
+def at_step(step, kind):
+    """Counted from where the attempt starts, through both stages."""
+    return Fault(STEP, 2 * step, kind)
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +57,7 @@ def assert_ends_like(unbroken, folder, attempt, *flags):
 def test_a_run_killed_again_and_again_ends_like_an_unbroken_one(unbroken, folder, attempt):
     moments = [
         (Fault("recipe_hf.model.modeling_recipe:RecipeModel.encode", 2, SIGKILL), []),
-        (at_step(1, 3, SIGKILL), ["stage-1/checkpoint-2"]),
+        (at_step(3, SIGKILL), ["stage-1/checkpoint-2"]),
         (Fault(OPTIMIZER_SAVE, 2, SIGKILL), ["stage-1/checkpoint-4"]),
         (Fault("recipe_hf.training.run:Run.review", 1, SIGKILL), ["stage-1/checkpoint-5"]),
         (Fault(OPTIMIZER_SAVE, 2, SIGKILL), ["stage-1/checkpoint-5", "stage-2/checkpoint-2"]),
@@ -78,20 +81,18 @@ def test_a_kill_while_the_model_moves_in_never_leaves_a_mixture(unbroken, folder
 
 
 def test_sigterm_and_ctrl_c_leave_a_checkpoint_and_no_model(unbroken, folder, attempt):
-    assert attempt(at_step(1, 3, SIGTERM))[0] == 128 + SIGTERM
+    assert attempt(at_step(3, SIGTERM))[0] == 128 + SIGTERM
     assert checkpoints_of(folder) == ["stage-1/checkpoint-3"]
-    code, output = attempt(Fault(STEP, 2 * (2 + 1), SIGINT))
+    code, output = attempt(at_step(3, SIGINT))
     assert code == 128 + SIGINT
     assert "resuming after step 3" in output and "Traceback" not in output
     assert checkpoints_of(folder) == ["stage-1/checkpoint-5", "stage-2/checkpoint-1"]
-    assert attempt(Fault(STEP, 2 * 4, SIGTERM))[0] == 128 + SIGTERM  # in the very last step
+    assert attempt(at_step(4, SIGTERM))[0] == 128 + SIGTERM  # in the very last step
     assert files_of(folder) == {}
     assert_ends_like(unbroken, folder, attempt)
 
 
 def test_a_stopped_run_publishes_nothing(run, monkeypatch):
-    from recipe_hf.training.trainer import RecipeTrainer
-
     pushed = []
     monkeypatch.setattr("recipe_hf.training.run.check_can_push", lambda *_: None)
     monkeypatch.setattr("recipe_hf.training.run.push_finished", lambda *given: pushed.append(given))
@@ -104,7 +105,7 @@ def test_a_stopped_run_publishes_nothing(run, monkeypatch):
 
 
 def test_resuming_with_a_change_is_refused_by_name(attempt, folder, refused, trained, few_recipes, tmp_path):
-    attempt(at_step(1, 3, SIGKILL))
+    attempt(at_step(3, SIGKILL))
     relabelled = [few_recipes[0] | {"category": "other"}, *few_recipes[1:]]
     for flag, value in (("--seed", "5"), ("--tags_weight", "0.1"), ("--step_layers", "2"), ("--max_steps", "9")):
         assert f"changed: {flag}." in refused(*FLAGS, flag, value)
