@@ -105,7 +105,7 @@ def test_a_wrong_output_is_refused_before_the_model_is_opened(file, tmp_path, ca
 
 @pytest.mark.parametrize(("command", "name"), [("predict", "out.jsonl"), ("embed", "out.npy")])
 def test_an_unrecognised_ingredients_column_is_pointed_out(model_dir, tmp_path, capsys, command, name):
-    (tmp_path / "in.csv").write_text("title,Bits and bobs,servings\nToast,2 slices bread,a few\n")
+    (tmp_path / "in.csv").write_text("title,Bits and bobs,servings\nToast,2 slices bread,plenty\n")
     words = (command, model_dir, tmp_path / "in.csv", "--output", tmp_path / name)
     assert run(*words) == 0
     shown = capsys.readouterr().err
