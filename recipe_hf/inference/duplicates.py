@@ -12,9 +12,9 @@ from .collection import Collection
 from .neighbours import neighbour_pairs
 from .sameness import Dish, overlap, sameness
 
-THRESHOLD = 0.9
+THRESHOLD = 0.87
 NEIGHBOURS = 10
-SCREENING_SLACK = 0.3  # a pair is not scored if the words of its foods overlap this far below the threshold
+SCREENING_SLACK = 0.25  # a pair is not scored if the words of its foods overlap this far below the threshold
 
 
 def copies_of(collection: Collection) -> list[list[int]]:

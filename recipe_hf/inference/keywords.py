@@ -4,7 +4,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -74,9 +74,9 @@ class Keywords:
             most += rarity
         return scores / np.float32(most or 1)
 
-    def naming(self, text: str) -> np.ndarray:
-        """(recipes,): whether the title or an ingredient line has every word of `text`."""
-        places, found = self.places(text), np.zeros(self.count, int)
-        for place in places:
-            found[self.rows[place]] += self.is_named[place]
-        return found >= max(len(places), 1)
+    def naming(self, things: Iterable[str]) -> np.ndarray:
+        """(recipes,): whether the title and ingredient lines have every word of one of `things`."""
+        found = np.zeros(self.count, bool)
+        for places in filter(None, map(self.places, things)):
+            found[reduce(np.intersect1d, [self.rows[place][self.is_named[place]] for place in places])] = True
+        return found

@@ -19,6 +19,20 @@ END_OF_REFUSAL = (
 REFUSED = re.compile(rf"(?<![\w-])(?:{REFUSAL}) (.+?)(?={END_OF_REFUSAL})", re.I)
 BETWEEN_THINGS = re.compile(r"[,/]|\b(?:and|n?or)\b", re.I)
 
+SHELLFISH = "shrimp prawn crab crabmeat lobster crawfish clam mussel oyster scallop squid"
+FISH = "salmon tuna cod haddock halibut tilapia trout catfish snapper mackerel sardine anchovy"
+# Ingredient lines name the members, and requests the family.
+FAMILIES = {
+    "meat": "beef steak veal lamb pork bacon ham sausage chorizo pepperoni prosciutto meatball chicken turkey duck",
+    "pork": "bacon ham chorizo pepperoni prosciutto pancetta lard",
+    "nut": "almond walnut pecan cashew hazelnut pistachio macadamia peanut",
+    "dairy": "milk butter buttermilk cream cheese yogurt parmesan cheddar mozzarella feta",
+    "alcohol": "wine beer rum vodka gin whiskey bourbon brandy tequila liqueur sherry",
+    "fish": FISH,
+    "shellfish": SHELLFISH,
+    "seafood": f"fish {FISH} {SHELLFISH}",
+}
+
 
 class Request(NamedTuple):
     wanted: str
@@ -32,3 +46,7 @@ def read_request(text: str) -> Request:
         return Request(text, [])
     things = (thing.strip() for refused in REFUSED.findall(text) for thing in BETWEEN_THINGS.split(refused))
     return Request(wanted, list(filter(content_words, things)))
+
+
+def with_members(things: list[str]) -> list[str]:
+    return things + [member for thing in things for member in FAMILIES.get(" ".join(content_words(thing)), "").split()]

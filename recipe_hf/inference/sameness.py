@@ -27,7 +27,8 @@ LEAST_SHARE = 0.003  # of the dish, for a pinch or a line with no amount
 LEAST_NAME_OVERLAP = 0.5
 # The factor by which an amount may stray before it counts, and that at which the line counts as another.
 ROUNDING, DENSITY, UNLIKE = math.log(1.1), math.log(2.0), math.log(3.0)
-WORDING_IN_LINES = 2.0  # title and steps have the say of so many ingredient lines
+WORDING_IN_LINES = (0.5, 1.5)  # titles, and steps, have the say of so many ingredient lines
+MISSING_NAMESAKE = 0.06  # taken off where a title names a food that the other recipe lacks
 
 
 class Food(NamedTuple):
@@ -110,11 +111,16 @@ def ingredient_agreement(first: Dish, second: Dish) -> float:
     return agreement
 
 
+def lacks_namesake(dish: Dish, other: Dish) -> bool:
+    """However little rosemary is in `Rosemary syrup`, a syrup without it is another dish."""
+    return bool((dish.wording[0] & dish.food_words) - other.food_words - other.wording[0])
+
+
 def sameness(first: Dish, second: Dish) -> float:
     """From 0 to 1. Few ingredients say little, so title or steps, whichever agree better, then count for more."""
-    agreement = ingredient_agreement(first, second)
-    wording = [overlap(one, other) for one, other in zip(first.wording, second.wording, strict=True) if one and other]
-    if not wording:
-        return agreement
+    both = zip(first.wording, second.wording, WORDING_IN_LINES, strict=True)
+    compared = [(overlap(one, other), say) for one, other, say in both if one and other]
+    wording, says = max(compared, default=(0, 0))[0], sum(say for _, say in compared)
     lines = min(len(first.foods), len(second.foods))
-    return (lines * agreement + WORDING_IN_LINES * max(wording)) / (lines + WORDING_IN_LINES)
+    score = (lines * ingredient_agreement(first, second) + says * wording) / (lines + says)
+    return max(score - MISSING_NAMESAKE * (lacks_namesake(first, second) + lacks_namesake(second, first)), 0.0)

@@ -8,25 +8,25 @@ from ..model.errors import RecipeError
 from .collection import Collection
 from .collection_arrays import title_vectors, unit_rows
 from .filters import Filters, Selection
-from .requests import read_request
+from .requests import read_request, with_members
 from .words import folded
 
-TITLE_SHARE = 0.5  # of the meaning, in a recipe that has a title and more
-KEYWORD_WEIGHT = 1.0
+TITLE_SHARE = 0.5  # in a recipe that has a title and more
+KEYWORD_WEIGHT = 1.2
 REFUSED_MEANING, REFUSED_WORD = 0.3, 0.5
 EXACT_TITLE = 1.0
 
 
-def meaning_scores(collection: Collection, wanted: str, refused: str) -> np.ndarray:
-    """Cosines with each recipe's title, and with the title that the decoder expects from the whole recipe."""
+def fit_scores(collection: Collection, wanted: str, refused: str) -> np.ndarray:
+    """A mean of two views of each recipe: its own title, and its content by way of the decoder and the keywords."""
     texts = [wanted, refused] if refused else [wanted]
     signs = np.array([1, -REFUSED_MEANING], np.float32)[: len(texts)]
     analyzer, arrays = collection.analyzer, collection.arrays
-    # A bare title is all that the encoder knows, so its own vector loses nothing, where the decoder's would.
+    by_title = arrays["titles"] @ (signs @ title_vectors(next(analyzer.chunks([{"title": text} for text in texts]))))
+    by_content = arrays["decoded_titles"] @ (signs @ unit_rows(analyzer.project_texts(texts)))
+    by_content += KEYWORD_WEIGHT * collection.keywords.coverage(wanted)
     title_shares = np.where(collection.has_body, TITLE_SHARE * collection.has_title, 1)
-    scores = (1 - title_shares) * (arrays["decoded_titles"] @ (signs @ unit_rows(analyzer.project_texts(texts))))
-    chunk = next(analyzer.chunks([{"title": text} for text in texts]))
-    return scores + title_shares * (arrays["titles"] @ (signs @ title_vectors(chunk)))
+    return title_shares * by_title + (1 - title_shares) * by_content
 
 
 def request_scores(collection: Collection, query: str) -> np.ndarray:
@@ -35,10 +35,8 @@ def request_scores(collection: Collection, query: str) -> np.ndarray:
         raise RecipeError("The query has no words. Give some, such as 'warm spicy lentil soup'.")
     exact = collection.rows_by_title.get(folded(query), [])
     wanted, refused = read_request(query)
-    scores = meaning_scores(collection, wanted, ", ".join(refused))
-    scores += KEYWORD_WEIGHT * collection.keywords.coverage(wanted)
-    if refused:
-        scores -= REFUSED_WORD * np.any([collection.keywords.naming(thing) for thing in refused], 0)
+    scores = fit_scores(collection, wanted, ", ".join(refused))
+    scores -= REFUSED_WORD * collection.keywords.naming(with_members(refused))
     scores[exact] = scores.max() + EXACT_TITLE
     return scores
 
