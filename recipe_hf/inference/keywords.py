@@ -32,7 +32,8 @@ def codes_in(texts: Iterable[str]) -> list[int]:
 
 def keyword_arrays(recipes: Sequence[Mapping[str, Any]]) -> Arrays:
     """The distinct words of each recipe, end to end."""
-    codes, strengths, named, counts = [], [], [], []
+    codes: list[int] = []
+    strengths, named, counts = [], [], []
     for recipe in recipes:
         title = Counter(codes_in([read_request(recipe["title"] or "").wanted]))
         lines, steps = Counter(codes_in(recipe["ingredients"])), Counter(codes_in(recipe["steps"]))

@@ -52,8 +52,12 @@ def test_a_terminal_gets_a_table_that_marks_predictions(run, monkeypatch):
     lines = run("search", "--query", ODD_TITLE, "--count", 2)[1].splitlines()
     assert ODD_TITLE in lines[2] and "~" in lines[2] and "~" not in lines[3]
     assert "per serving" in lines[-1]
-    output = run("duplicates")[1]
-    assert r"odd" in output and "\x1b" not in output
+    assert ODD_TITLE in run("duplicates")[1]
+
+
+def test_a_table_spells_out_what_a_terminal_would_obey(capsys):
+    print_table(Sheet([{"title": "a\x1b[2J"}], "b\x07"))
+    assert capsys.readouterr().out.split()[::3] == [r"b\x07", r"a\x1b[2J"]
 
 
 def test_similar_answers_each_recipe_of_a_file(run, cookbook, tmp_path):
