@@ -131,9 +131,15 @@ def make_encoder(folder: Path, recipes: Sequence[Recipe]) -> None:
     words.train_from_iterator(map(one_string, recipes[:TOKENIZER_RECIPES]), trainer)
     PreTrainedTokenizerFast(tokenizer_object=words, pad_token="[PAD]", unk_token="[UNK]").save_pretrained(folder)
     set_seed(0)
-    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 16}
+    config = BertConfig(
+        vocab_size=words.get_vocab_size(),
+        hidden_size=16,
+        num_hidden_layers=1,
+        num_attention_heads=1,
+        intermediate_size=16,
+    )
     with quiet_loading():
-        BertModel(BertConfig(vocab_size=words.get_vocab_size(), **sizes)).save_pretrained(folder)
+        BertModel(config).save_pretrained(folder)
 
 
 def measure(flags: argparse.Namespace, folder: Path) -> dict[int, dict[str, Cost]]:

@@ -55,7 +55,7 @@ def check_export(model: Analyzer, export: Analyzer, precision: str) -> Agreement
     starter = load_starter()
     usual = starter[:: len(starter) // CHECKED_RECIPES][:CHECKED_RECIPES]
     usual = [{**recipe, "servings": None} if row % 3 == 0 else recipe for row, recipe in enumerate(usual)]
-    batches = [usual + ODD_RECIPES, *([recipe] for recipe in ODD_RECIPES)]
+    batches: list[list[Any]] = [usual + ODD_RECIPES, *([recipe] for recipe in ODD_RECIPES)]
     expected = outputs_of(model, batches)
     try:
         found = outputs_of(export, batches)

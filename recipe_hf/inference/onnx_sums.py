@@ -3,8 +3,9 @@
 from typing import Any
 
 import torch
-from onnxscript import opset20 as op
+from onnxscript import opset20
 
+op: Any = opset20  # its annotations leave out the numbers and lists that it takes
 OPSET = op.version
 GROUP = 16
 

@@ -35,7 +35,7 @@ class RecipeOutput(ModelOutput):
     losses: dict[str, Tensor] | None = None
 
 
-class RecipeModel(WholeFolderMixin, PreTrainedModel):
+class RecipeModel(WholeFolderMixin, PreTrainedModel):  # type: ignore[misc]
     """A pretrained encoder and a composer make `z_final`. A decoder and three heads read it."""
 
     config_class = RecipeConfig
@@ -44,7 +44,8 @@ class RecipeModel(WholeFolderMixin, PreTrainedModel):
     accepts_loss_kwargs = False
     supports_gradient_checkpointing = True
     _supports_sdpa = True
-    _keep_in_fp32_modules_strict: ClassVar = ["composer", "heads"]  # sums of amounts need the digits
+    # Sums of amounts need the digits.
+    _keep_in_fp32_modules_strict: ClassVar = ["composer", "heads"]  # type: ignore[misc]
 
     def __init__(self, config: RecipeConfig, encoder: PreTrainedModel | None = None) -> None:
         super().__init__(config)

@@ -53,7 +53,7 @@ def build_table(recipes: Iterable[SerializedRecipe], tokenizer: Any, first_lines
         servings.append(recipe.servings)
         minutes.append(recipe.minutes)
 
-    table = {
+    table: Table = {
         "line_amounts": np.array(amounts, np.float32),
         "line_kinds": np.array(kinds, np.int64),
         "servings": np.array(servings, np.float32),
