@@ -14,6 +14,7 @@ import shutil
 import signal
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -21,6 +22,8 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
+
+from tqdm.auto import tqdm
 
 PHASES = (
     *("preparing", "saving in stage 1", "stage 1", "reviewing labels"),
@@ -37,6 +40,7 @@ def train_and_report(words: list[str], log: Path, pipe: Connection) -> None:
     from recipe_hf.cli import main
     from recipe_hf.training import folder, run, trainer
 
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which each kill would leak
     under_way: list[str] = []
 
     def report(owner: Any, name: str, phase_of: Callable[[Any], str]) -> None:

@@ -56,6 +56,7 @@ def test_every_input_counts(model, change):
 
 
 @pytest.mark.parametrize("role", ROLES)
+@torch.no_grad()
 def test_the_encoder_reads_every_token_of_a_long_text(model, role):
     text = "red bean soup " * 400
     inputs = model.processor({"title": text, "ingredients": [text], "steps": [text]})

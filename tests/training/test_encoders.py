@@ -23,7 +23,8 @@ def test_the_contract(trained, few_recipes, tmp_path, model_type):
     model = load_model(folder)
     recipes = [*few_recipes[:3], {"title": "Tea"}, {"steps": ["Stir the soup. " * 200]}]
     together = model(**model.processor(recipes)).z_final
-    alone = torch.cat([model(**model.processor(recipe)).z_final for recipe in recipes])
+    with torch.no_grad():  # training looks tokens up in another way
+        alone = torch.cat([model(**model.processor(recipe)).z_final for recipe in recipes])
     assert (together - alone).abs().max() < 1e-5
     # With several processes, a weight that no loss reaches would stop the run.
     together.sum().backward()
