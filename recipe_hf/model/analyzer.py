@@ -96,7 +96,7 @@ class Analyzer:
     def project_texts(self, texts: Sequence[str]) -> np.ndarray:
         """Any texts in the space where `reconstruction` begins: the decoder's estimate of a recipe's title."""
         self.follow_weights()
-        vectors = self.backend.encode("title", *tokenize(self.tokenizer, list(texts)))
+        vectors = self.vectors("line", *tokenize(self.tokenizer, list(texts)))
         normalised = (vectors - vectors.mean(1, keepdims=True)) / np.sqrt(vectors.var(1, keepdims=True) + 1e-5)
         centre, axes = self.backend.title_projection()
         return (normalised - centre) @ axes

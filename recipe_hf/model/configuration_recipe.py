@@ -36,12 +36,15 @@ class RecipeConfig(PreTrainedConfig):
     channels: list[dict[str, Any]] = field(default_factory=list)
 
     # Sizes
-    bag_sizes: dict[str, int] = field(default_factory=lambda: {"title": 0, "line": 0, "step": 0})
+    bag_size: int = 0
     bag_width: int = 64
     line_width: int = 256
     dish_width: int = 512
     meaning_dim: int = 192
     ingredients_dim: int = 128
+    phrases_dim: int = 96
+    phrase_counts: dict[str, int] = field(default_factory=dict)  # by role
+    profile_dim: int = 96
     summary_widths: dict[str, int] = field(default_factory=lambda: {"title": 128, "line": 48, "step": 16})
     dropout: float = 0.2
 
@@ -54,7 +57,9 @@ class RecipeConfig(PreTrainedConfig):
     def __post_init__(self, **kwargs: Any) -> None:
         check_format_version(self.format_version)
         super().__post_init__(**kwargs)
-        self.projection_dim = self.meaning_dim + self.ingredients_dim + 2 + len(self.channels)  # of z_final
+        # Of z_final, whose layout is in embedding.py.
+        parts = (self.meaning_dim, self.ingredients_dim, self.phrases_dim, len(self.channels), 3, self.profile_dim)
+        self.projection_dim = sum(parts)
         self.summary_dim = sum(self.summary_widths.values()) + len(self.channels)
 
 

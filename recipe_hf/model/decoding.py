@@ -48,7 +48,9 @@ def intervals_of(nutriments: np.ndarray, stated: np.ndarray, config: Any) -> np.
 def tag_ground(z_final: np.ndarray, config: Any) -> np.ndarray:
     """(recipes,): near 0 for kinds of recipe that the training data leaves untagged, and near 1 for the others."""
     probe = config.calibration.get("tag_ground")
-    return sigmoid(z_final @ np.array(probe["weights"]) + probe["bias"]) if probe else np.ones(len(z_final))
+    if not probe:
+        return np.ones(len(z_final))
+    return sigmoid(z_final[:, : len(probe["weights"])] @ np.array(probe["weights"]) + probe["bias"])
 
 
 def explain_lines(recipe: Mapping[str, Any], shares: np.ndarray, names: Sequence[str]) -> list[dict[str, Any]]:

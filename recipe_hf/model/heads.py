@@ -4,11 +4,13 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from .composer import CHANNEL_LENGTH
+from .embedding import unpack
 from .linear import Linear
 
-GAIN = 16.0  # z_final is about 1 long, and layers learn best from coordinates of about 1
+INGREDIENTS_GAIN = 4.0  # layers learn best from coordinates that are not tiny
+CATEGORY_SHARE = 0.5  # in the profile, beside a tag
 
 
 class Readings(NamedTuple):
@@ -25,19 +27,31 @@ class Heads(nn.Module):
 
     def __init__(self, config: Any) -> None:
         super().__init__()
-        self.first_channel = config.projection_dim - len(config.channels)
+        self.config = config
         self.counts = (config.summary_dim, len(config.tag_names), len(config.category_names))
+        first = config.meaning_dim + config.ingredients_dim
+        self.phrase_columns = slice(first, first + config.phrases_dim)
+        width = self.phrase_columns.stop + len(config.channels)
         # A layer keeps one spare row where there are no labels, since empty weights trouble most exporters.
-        self.decoder, self.tags, self.category = (Linear(config.projection_dim, max(count, 1)) for count in self.counts)
+        self.decoder, self.tags, self.category = (Linear(width, max(count, 1)) for count in self.counts)
         hidden = config.encoder_config.hidden_size
         self.register_buffer("title_centre", torch.zeros(hidden))
         self.register_buffer("title_axes", torch.eye(hidden, config.summary_widths["title"]))
 
     def forward(self, z_final: Tensor) -> Readings:
-        scaled = GAIN * z_final
+        meaning, ingredients, phrases, channels = unpack(z_final, self.config)
+        features = torch.cat([meaning, INGREDIENTS_GAIN * ingredients, phrases, channels], 1)
         reconstruction, tags, category = (
-            layer(scaled)[:, :count]
+            layer(features)[:, :count]
             for layer, count in zip((self.decoder, self.tags, self.category), self.counts, strict=True)
         )
         # The nutriment head is a fixed read-out, so lines add up to the prediction and USDA's figures keep their sense.
-        return Readings(reconstruction, z_final[:, self.first_channel :] / CHANNEL_LENGTH, tags, category)
+        return Readings(reconstruction, channels, tags, category)
+
+    def profile(self, readings: Readings) -> Tensor:
+        """(recipes, profile_dim): the probabilities of tags and categories. More than fit share coordinates."""
+        count, width = readings.tag_logits.shape[0], self.config.profile_dim
+        odds = [readings.tag_logits.sigmoid(), CATEGORY_SHARE * readings.category_logits.softmax(1)]
+        folds = sum(self.counts[1:]) // width + 1
+        padded = functional.pad(torch.cat(odds, 1), (0, folds * width - sum(self.counts[1:])))
+        return padded.view(count, folds, width).sum(1)

@@ -12,6 +12,7 @@ from .analyzer import Analyzer
 from .bags import Bag
 from .composer import Composer, Composition
 from .configuration_recipe import RecipeConfig
+from .embedding import with_profile
 from .encoder import auto_class_for, encode_segments, first_layers
 from .heads import Heads, Readings
 from .linear import quicken_linears
@@ -30,7 +31,7 @@ class RecipeOutput(ModelOutput):
     category_logits: Tensor | None = None  # (recipes, category_names)
     reconstruction: Tensor | None = None  # (recipes, summary_dim)
     servings: Tensor | None = None  # (recipes,) stated, or else estimated
-    familiarity: Tensor | None = None  # (recipes,) the share of n-grams that training met
+    familiarity: Tensor | None = None  # (recipes,) the share of the lines' n-grams that training met
     line_nutriments: Tensor | None = None  # (lines, nutriment_names)
     losses: dict[str, Tensor] | None = None
 
@@ -67,7 +68,7 @@ class RecipeModel(WholeFolderMixin, PreTrainedModel):  # type: ignore[misc]
             # Output layers start at zero, so that an untrained model gives the usual values.
             outputs = (
                 *(composer.foods.grams, composer.foods.contents, composer.eaten),
-                *(composer.servings.portion, composer.servings.habit),
+                *(composer.servings.portion, composer.servings.habit, composer.votes),
                 *self.heads.children(),
             )
             initialization.normal_(module.weight, std=1e-3 if module in outputs else 0.5 * module.in_features**-0.5)
@@ -87,7 +88,7 @@ class RecipeModel(WholeFolderMixin, PreTrainedModel):  # type: ignore[misc]
         composition = self.composer(table)
         readings = self.heads(composition.z_final)
         outputs = {
-            "z_final": composition.z_final,
+            "z_final": with_profile(composition.z_final, self.heads.profile(readings)),
             "nutriments": self.composer.scale.invert(readings.scaled_nutriments)[:, self.reported],
             "tag_logits": readings.tag_logits,
             "category_logits": readings.category_logits,

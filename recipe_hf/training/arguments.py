@@ -78,10 +78,10 @@ class RecipeTrainingArguments(TrainingArguments):
     adam_beta2: float = setting(0.99, "AdamW's.")
     bf16: bool | None = setting(None, "Default: on a GPU that has it.", nargs="?", const=True)  # type: ignore[assignment]
 
-    reconstruction_weight: float = setting(1.0, "Of the summary's squared error. 0 turns a loss off.")
+    reconstruction_weight: float = setting(3.0, "Of the summary's squared error. 0 turns a loss off.")
     nutriments_weight: float = setting(20.0, "Of the nutriments' squared error.")
-    tags_weight: float = setting(10.0, "Of the tags' binary cross-entropy.")
-    category_weight: float = setting(0.5, "Of the category's cross-entropy.")
+    tags_weight: float = setting(20.0, "Of the tags' binary cross-entropy.")
+    category_weight: float = setting(1.0, "Of the category's cross-entropy.")
     servings_weight: float = setting(0.2, "Of the servings estimator's cross-entropy.")
     grounding_weight: float = setting(2.0, "Of the error against USDA's foods.")
     outlier_threshold: float = setting(0.1, "In standard deviations: past it a nutriment's error grows linearly.")

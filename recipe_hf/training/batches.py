@@ -25,14 +25,14 @@ class Material:
     labels: Labels
     vectors: Mapping[str, Vectors]
     summaries: np.ndarray
+    servings: np.ndarray
     lessons: Table
     channels: list[str]
 
     def labels_of(self, rows: np.ndarray, lessons: np.ndarray) -> Table:
-        servings = self.corpus.arrays["servings"][rows]
         return self.labels.take(rows, self.channels) | {
             "summary_labels": self.summaries[rows],
-            "servings_labels": np.where(servings > 0, servings, np.float32("nan")),
+            "servings_labels": self.servings[rows],
             "lesson_labels": self.lessons["lesson_labels"][lessons],
             "lesson_grams": self.lessons["lesson_grams"][lessons],
         }

@@ -1,5 +1,6 @@
 """A model for this corpus: new, or carrying over what a trained one learned."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -15,7 +16,7 @@ from .corpus import Corpus
 from .labels import Labels
 
 SUMMARY_WIDTHS = {"title": 128, "line": 48, "step": 16}
-INHERITED = ("bag_width", "line_width", "dish_width", "meaning_dim", "ingredients_dim")
+INHERITED = ("bag_width", "line_width", "dish_width", "meaning_dim", "ingredients_dim", "phrases_dim", "profile_dim")
 
 
 def step_layers_of(base: Base, arguments: RecipeTrainingArguments) -> int:
@@ -25,7 +26,7 @@ def step_layers_of(base: Base, arguments: RecipeTrainingArguments) -> int:
 
 
 def build_model(
-    base: Base, corpus: Corpus, labels: Labels, bag_rows: Table, basis: str, arguments: RecipeTrainingArguments
+    base: Base, corpus: Corpus, labels: Labels, bag_rows: np.ndarray, basis: str, arguments: RecipeTrainingArguments
 ) -> RecipeModel:
     old, hidden = base.previous and base.previous.config, base.encoder.config.hidden_size
     columns = {name: values[corpus.training_rows] for name, values in labels.nutriments.items()}
@@ -44,7 +45,7 @@ def build_model(
         tag_names=labels.tag_names,
         category_names=labels.category_names,
         channels=describe_channels(columns, kept),
-        bag_sizes={role: int(rows.max()) for role, rows in bag_rows.items()},
+        bag_size=int(bag_rows.max()),
         summary_widths={role: min(width, hidden) for role, width in SUMMARY_WIDTHS.items()},
         dropout=arguments.dropout,
         loss_weights=arguments.loss_weights,
@@ -57,8 +58,7 @@ def build_model(
     model.processor = RecipeProcessor(base.tokenizer)
     if base.previous:
         carry_over(base.previous, model)
-    for role, rows in bag_rows.items():
-        model.get_buffer(f"composer.bags.{role}.rows").copy_(torch.tensor(rows))
+    model.composer.bag.rows.copy_(torch.tensor(bag_rows))
     return model
 
 
@@ -80,7 +80,8 @@ def carry_over(old: RecipeModel, new: RecipeModel) -> None:
     new.get_parameter("composer.nutrition.0.weight").zero_()  # a new channel does not disturb the old heads
     targets = new.composer.state_dict()
     for name, tensor in old.composer.state_dict().items():
-        copy_leading(tensor, targets[name])
+        if not name.startswith("phrases."):  # they are fitted afresh
+            copy_leading(tensor, targets[name])
     for head, field in (("tags", "tag_names"), ("category", "category_names")):
         source, target = getattr(old.heads, head), getattr(new.heads, head)
         old_rows = {name.casefold(): row for row, name in enumerate(getattr(old.config, field))}

@@ -11,6 +11,7 @@ from accelerate import PartialState
 
 from ..model.modeling_recipe import RecipeModel
 from ..model.tables import ROLES
+from ..model.torch_backend import TorchBackend
 from .arguments import RecipeTrainingArguments
 from .arrays import map_array, write_array
 from .corpus import Corpus
@@ -65,12 +66,12 @@ def cache_vectors(
     mine = missing[state.process_index :: state.num_processes]
     total = sum(work(role, segments) for role, segments, _ in mine)
     bar = progress("Encoding segments", arguments.disable_tqdm or not mine, total=total, bar_format=BAR)
-    model.eval()
-    with bar, torch.inference_mode(), torch.autocast(model.device.type, torch.bfloat16, bool(arguments.bf16)):
+    backend = TorchBackend(model.eval())
+    with bar, torch.autocast(model.device.type, torch.bfloat16, bool(arguments.bf16)):
         for role, segments, path in mine:
             vectors = []
             for part in np.array_split(segments, max(len(segments) // SEGMENTS_PER_CALL, 1)):
-                vectors.append(model.encode(role, *corpus.tokens(role, part)).cpu().numpy())
+                vectors.append(backend.encode(role, *corpus.tokens(role, part)))
                 bar.update(work(role, part))
             write_array(path, np.concatenate(vectors))
     state.wait_for_everyone()

@@ -6,7 +6,6 @@ import pyarrow as pa
 
 from ..data.usda.lessons import load_lessons
 from ..model.modeling_recipe import RecipeModel
-from ..model.tables import ROLES
 from .arguments import RecipeTrainingArguments
 from .arrays import built_once
 from .base import Base
@@ -17,6 +16,7 @@ from .corpus import Corpus, build_corpus
 from .grounding import lesson_arrays
 from .labels import Labels
 from .processes import say
+from .servings import servings_labels
 from .summaries import build_summaries
 from .vocabulary import choose_bag_rows
 
@@ -35,10 +35,10 @@ def prepare(
     say(f"Training on {len(corpus.training_rows):,} recipes, and validating on {len(corpus.validation_rows):,}.")
 
     old = base.previous
-    kept = {role: old.get_buffer(f"composer.bags.{role}.rows").numpy() for role in ROLES} if old else {}
+    kept = old.composer.bag.rows.numpy() if old else None
     vocab_size = base.encoder.config.vocab_size
-    bag_rows = built_once(folder / "bags", lambda: choose_bag_rows(corpus, len(lessons), vocab_size, kept))
-    model = build_model(base, corpus, labels, {role: bag_rows[role] for role in ROLES}, basis, arguments)
+    bag = built_once(folder / "bag", lambda: {"rows": choose_bag_rows(corpus, len(lessons), vocab_size, kept)})
+    model = build_model(base, corpus, labels, bag["rows"], basis, arguments)
     model.to(arguments.device)  # type: ignore[arg-type]
 
     channels = [channel["name"] for channel in model.config.channels]
@@ -47,4 +47,8 @@ def prepare(
     vectors = cache_vectors(model, corpus, base.fingerprint, cache, arguments)
     summaries = built_once(folder / "summaries", lambda: build_summaries(corpus, vectors, labels, model.config))
     set_projections(model, summaries, going_on=old is not None)
-    return model, Material(corpus, labels, vectors, summaries["summaries"], lesson_labels, channels)
+    calories = labels.nutriments.get("calories") if basis == "per_serving" else None
+    servings = built_once(
+        folder / "servings", lambda: {"labels": servings_labels(corpus, calories, vectors["line"], lesson_labels)}
+    )
+    return model, Material(corpus, labels, vectors, summaries["summaries"], servings["labels"], lesson_labels, channels)

@@ -33,11 +33,12 @@ def review_labels(
     """Writes the suspect labels, and returns the probe for tags. The cached vectors must still be the encoder's."""
     rows, backend = np.arange(len(material.corpus)), TorchBackend(model)
     stride = len(rows) // RECIPES_FOR_GROUND + 1
+    width = model.config.meaning_dim + model.config.ingredients_dim  # the parts that calibration leaves as they are
     predicted, embeddings = [], []
     for number, batch in enumerate(encoded_batches(model, material.corpus, rows, material.vectors, size)):
         outputs = backend.compose(batch)
         predicted.append(outputs["nutriments"])
-        embeddings.append(outputs["z_final"][-number * size % stride :: stride].copy())
+        embeddings.append(outputs["z_final"][-number * size % stride :: stride, :width].copy())
     with whole_file(suspects_path) as partial:
         write_csv(partial, HEADER, suspects(np.concatenate(predicted), material, records, model.config))
     return fit_tag_ground(np.concatenate(embeddings), material.labels.tags_known[::stride])

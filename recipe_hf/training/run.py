@@ -13,7 +13,7 @@ from ..data.reading import RecipeReader
 from ..data.starter.corpus import load_starter
 from ..evaluation.figures import measure, print_figures
 from ..evaluation.report import write_report
-from ..inference.loading import quiet_loading
+from ..inference.loading import load_model, quiet_loading
 from ..model.encoder import layers_of
 from ..model.errors import RecipeError
 from ..model.modeling_recipe import RecipeModel
@@ -24,6 +24,7 @@ from .building import step_layers_of
 from .calibration import calibrate
 from .card import RunFacts, render_card
 from .folder import OutputFolder, read_json, write_json
+from .phrases import add_phrases
 from .preparation import prepare
 from .processes import describe_hardware, on_main, say, use_cores
 from .publishing import check_can_push, push_finished
@@ -121,11 +122,10 @@ class Run:
             trainer.run()
             self.history += [{**entry, "stage": stage.number} for entry in trainer.state.log_history if "loss" in entry]
         on_main(lambda: self.review(review_path, stages[0]))
-        weights, self.model.config.calibration, self.model.card = on_main(
-            lambda: self.finish(stages, read_json(review_path))
-        )
-        self.model.heads.load_state_dict(weights)
-        self.model.eval().requires_grad_(True)
+        on_main(lambda: self.finish(stages, read_json(review_path)))
+        if not trainer.is_world_process_zero():
+            trainer.model = trainer.model_wrapped = load_model(str(self.output.path)).to(self.arguments.device)  # type: ignore[arg-type]
+        trainer.model.eval().requires_grad_(True)
         trainer.args.output_dir = str(self.output.path)
         return trainer
 
@@ -141,10 +141,12 @@ class Run:
             figures = self.validation(first).figures() if first.number == 1 else {}
             write_json(path, {"tag_ground": probe, "figures": figures})
 
-    def finish(self, stages: list[Stage], review: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any], str | None]:
-        """Calibrate, measure and write the model. Returns what this changed, for the other processes."""
+    def finish(self, stages: list[Stage], review: dict[str, Any]) -> None:
+        """Add the phrases, calibrate, measure and write the model."""
         model, corpus, labels = self.model, self.material.corpus, self.material.labels
         config, validation = model.config, self.validation(stages[-1])
+        figures = {"Stage 1": review["figures"]} | {f"Stage {stages[-1].number}": validation.figures()}
+        add_phrases(model, corpus, labels, bool(self.arguments.disable_tqdm))
         config.calibration["tag_ground"] = review["tag_ground"]
         predictions, embeddings = [], np.zeros((0, config.projection_dim), np.float32)
         if self.held_out:
@@ -152,8 +154,7 @@ class Run:
             calibrate(model, validation, known | {"nutriment_labels": known["nutriment_labels"][:, model.reported]})
             outputs = validation.outputs()
             predictions, embeddings = validation.predictions(outputs), outputs["z_final"]
-        final = measure(self.held_out, predictions)
-        figures = {"Stage 1": review["figures"]} | {f"Stage {stages[-1].number}": final}
+        final = figures["Saved"] = measure(self.held_out, predictions, embeddings)
         counts = len(corpus.training_rows), len(corpus.validation_rows)
         model.card = render_card(config, RunFacts(*counts, figures=final, is_starter=self.is_starter))
 
@@ -167,4 +168,3 @@ class Run:
         if final:
             print_figures(figures, f"On {len(self.held_out):,} validation recipes")
         say(f"Saved the model in {self.output.path}, with {REPORT_FILE} and {SUSPECTS_FILE}.")
-        return {name: tensor.cpu() for name, tensor in model.heads.state_dict().items()}, config.calibration, model.card

@@ -11,7 +11,8 @@ from ..model.tables import ROLES
 from .arguments import RecipeTrainingArguments
 
 SMALLEST_BATCH, LARGEST_BATCH, STEPS_PER_EPOCH = 16, 256, 100
-HEAD_EPOCHS, LEAST_HEAD_STEPS, HEAD_LEARNING_RATE = 8, 1500, 3e-3
+HEAD_RECIPES, HEAD_EPOCHS, MOST_HEAD_EPOCHS = 900_000, 4, 32  # a smaller corpus gets more passes
+LEAST_HEAD_STEPS, HEAD_LEARNING_RATE = 1500, 3e-3
 LEAST_HEAD_STEPS_GOING_ON, HEAD_LEARNING_RATE_GOING_ON = 300, 5e-4
 HEAD_LESSONS = 384
 FINE_TUNING_STEPS, FINE_TUNING_BATCH, FINE_TUNING_HEAD_SHARE = 40, 64, 0.02
@@ -48,7 +49,8 @@ def plan_stages(arguments: RecipeTrainingArguments, model: RecipeModel, recipes:
     if rate is None:
         rate = HEAD_LEARNING_RATE_GOING_ON if going_on else HEAD_LEARNING_RATE
     first, second = batch_size(usual), batch_size(min(usual, FINE_TUNING_BATCH))
-    head_steps = max(HEAD_EPOCHS * (recipes // first), LEAST_HEAD_STEPS_GOING_ON if going_on else LEAST_HEAD_STEPS)
+    epochs = max(HEAD_EPOCHS, min(MOST_HEAD_EPOCHS, HEAD_RECIPES // recipes))
+    head_steps = max(epochs * (recipes // first), LEAST_HEAD_STEPS_GOING_ON if going_on else LEAST_HEAD_STEPS)
     grounded = arguments.grounding_weight > 0
     stages = [
         Stage(

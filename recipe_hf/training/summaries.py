@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from ..model.composer import sum_by
 from ..model.configuration_recipe import RecipeConfig
 from ..model.foods import NutrimentScale
+from ..model.pooling import sum_by
 from ..model.tables import ROLES, Table
 from .cache import Vectors
 from .corpus import Corpus
@@ -49,8 +49,9 @@ def build_summaries(corpus: Corpus, vectors: Mapping[str, Vectors], labels: Labe
     for role in ROLES:
         width = config.summary_widths[role]
         centre, axes, variances = principal_axes(torch.cat([chunk[role] for chunk in means]))
-        # One factor for all axes keeps the encoder's angles.
-        projections[role] = centre, axes[:, :width] / variances[:width].mean().clamp(min=1e-3).sqrt()
+        # Half-way to whitening, or the decoder would learn only the few largest components.
+        spreads = variances[:width].clamp(min=1e-3).sqrt()
+        projections[role] = centre, axes[:, :width] / (spreads * spreads.mean()).sqrt()
         if role == "line":
             arrays["ingredients_centre"], arrays["ingredients_axes"] = centre, axes[:, : config.ingredients_dim]
     arrays["title_centre"], arrays["title_axes"] = projections["title"]

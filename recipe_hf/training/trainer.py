@@ -23,7 +23,8 @@ from .checkpoints import PARTIAL, accept_checkpoint, checkpoints_in, noting_sign
 from .processes import on_main, progress, say
 from .stages import Stage, prepare_encoder
 
-BAG_RATE_FACTOR = 3.0  # a row of a bag is in few batches
+# By the start of a weight's name. A row of the bag is in few batches, and the dish overfits sooner than the foods.
+RATE_FACTORS = {"composer.bag.": 3.0, "composer.dish.": 0.33, "composer.meaning.": 0.33, "heads.": 0.33, "": 1.0}
 STEPS_BETWEEN_GPU_SYNCS = 10
 
 
@@ -143,11 +144,8 @@ class RecipeTrainer(Trainer):
         return dataloader
 
     def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:
-        rates = {
-            "encoder.": self.args.learning_rate,
-            "composer.bags.": self.stage.head_learning_rate * BAG_RATE_FACTOR,
-            "": self.stage.head_learning_rate,
-        }
+        rates = {"encoder.": self.args.learning_rate}
+        rates |= {prefix: self.stage.head_learning_rate * factor for prefix, factor in RATE_FACTORS.items()}
         groups: dict[tuple[float, float], list[Tensor]] = {}
         for name, weight in self.model.named_parameters():
             if weight.requires_grad:
