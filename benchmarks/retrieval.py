@@ -1,6 +1,6 @@
 """Search and duplicates, beside the base encoder under sentence-transformers.
 
-    python benchmarks/retrieval.py MODEL --titles HELD_OUT --requests 500QA.json --corpus CORPUS --pairs pairs.txt
+    python -m benchmarks.retrieval MODEL --titles HELD_OUT --requests 500QA.json --corpus CORPUS --pairs pairs.txt
 
 Each of the three inputs is optional. The corpus is embedded into the usual cache, so a second run is quick.
 """
@@ -15,8 +15,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import PEER_TOKENS, machine, one_string, print_table, read_corpus, run_benchmark
-from rewrites import rewritten
 
 from recipe_hf.files import whole_file
 from recipe_hf.inference.collection import Collection
@@ -26,6 +24,9 @@ from recipe_hf.inference.model_identity import identify
 from recipe_hf.inference.search import request_scores, search
 from recipe_hf.inference.similar import similar
 from recipe_hf.model.records import Recipe
+
+from .common import PEER_TOKENS, machine, one_string, print_table, read_corpus, run_benchmark
+from .rewrites import rewritten
 
 Encode = Callable[[list[str]], np.ndarray]
 Row = Sequence[object]

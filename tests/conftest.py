@@ -1,8 +1,21 @@
 """Heavy imports stay inside the fixtures, so that the parsers' tests start at once."""
 
+import os
+from pathlib import Path
+
 import pytest
 
 from recipe_hf.data.starter.corpus import load_starter
+
+
+@pytest.fixture(scope="session", autouse=True)
+def collections_cache(tmp_path_factory):
+    """Not the user's. Hugging Face's caches follow the same variable, and stay where they are."""
+    with pytest.MonkeyPatch.context() as patch:
+        cache = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser()
+        patch.setenv("HF_HOME", os.environ.get("HF_HOME", str(cache / "huggingface")))
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture

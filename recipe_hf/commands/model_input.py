@@ -6,14 +6,13 @@ from collections.abc import Iterator
 
 from tqdm import tqdm
 
-from ..data.findings import Findings, counted, listed
+from ..data.findings import NO_INGREDIENTS, NO_TEXT, Findings, counted, listed
 from ..data.reading import RecipeReader
 from ..data.text import printable
 from ..model.records import Recipe, has_text
 from .reading_flags import add_reading_flags, read_options
 
 MOST_REPORTED_ROWS = 20
-NO_TEXT, NO_INGREDIENTS = "no text at all", "no ingredients"  # as `Findings` words them
 
 
 def add_model_and_files(parser: argparse.ArgumentParser) -> None:

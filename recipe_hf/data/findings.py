@@ -10,6 +10,7 @@ from ..model.records import Basis, Recipe, has_text
 from .columns import Plan
 from .text import printable
 
+NO_TEXT, NO_INGREDIENTS = "no text at all", "no ingredients"
 SAMPLED_RECIPES = 2_000
 SAMPLED_CHARACTERS = 2_000_000
 COMPARED_RECIPES = 20_000
@@ -106,7 +107,7 @@ class Findings:
         if recipe["nutriments"] and len(self.nutriments) < 1000:
             self.nutriments.update(list(recipe["nutriments"]))
         if not recipe["ingredients"]:
-            self.report("no ingredients" if has_text(recipe) else "no text at all")
+            self.report(NO_INGREDIENTS if has_text(recipe) else NO_TEXT)
         if self.recipes <= SAMPLED_RECIPES and self.sampled_characters < SAMPLED_CHARACTERS:
             self.sampled_recipes += 1
             self.sampled_lines += recipe["ingredients"]

@@ -29,7 +29,9 @@ def python_literal(text: str) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about backslashes that escape nothing
         tree = ast.parse(text, mode="eval")
-    return ast.literal_eval(NanAsNone().visit(tree) if "nan" in text else tree)
+    value = ast.literal_eval(NanAsNone().visit(tree) if "nan" in text else tree)
+    repr(value)  # a ValueError for a hexadecimal number too long to be written as text
+    return value
 
 
 def unquote(token: str) -> str:

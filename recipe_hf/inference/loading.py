@@ -53,7 +53,6 @@ def load_model(name: str, **options: Any) -> "RecipeModel":
 
     with quick_imports():
         from huggingface_hub.errors import HFValidationError
-        from safetensors import SafetensorError
 
         from ..model.configuration_recipe import RecipeConfig
         from ..model.modeling_recipe import RecipeModel
@@ -67,10 +66,7 @@ def load_model(name: str, **options: Any) -> "RecipeModel":
             raise RecipeError(f"{name} is neither a model folder nor a model that the Hub serves.")
         if settings.get("model_type") != RecipeConfig.model_type:
             raise RecipeError(f"{name} is not a recipe model. `recipe-hf train` makes one.")
-        try:
-            return RecipeModel.from_pretrained(str(name), **options)
-        except SafetensorError as error:
-            raise RecipeError(f"The weights of {name} are damaged: {error}") from None
+        return RecipeModel.from_pretrained(str(name), **options)
 
 
 def load_analyzer(name: str) -> Analyzer:

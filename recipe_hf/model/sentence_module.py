@@ -59,7 +59,7 @@ class RecipeModule(InputModule):
     def load(cls, model_name_or_path: str, **given: Any) -> "RecipeModule":
         if given.get("backend", "torch") != "torch":
             raise RecipeError(f"backend={given['backend']!r} is not supported. `recipe-hf export` makes an ONNX model.")
-        options = {
+        options: dict[str, Any] = {
             name: given[name] for name in ("subfolder", "token", "revision", "local_files_only") if name in given
         }
         options |= {"cache_dir": given.get("cache_folder")}

@@ -74,14 +74,14 @@ class RecipeTrainingArguments(TrainingArguments):
     per_device_train_batch_size: int | None = setting(None, "Recipes. Default: from the size of the corpus.")  # type: ignore[assignment]
     per_device_eval_batch_size: int = setting(512, "Recipes.")
     warmup_steps: float = setting(0.05, "In each stage: a number of steps, or a share below 1.")
-    weight_decay: float = setting(0.05, "AdamW's.")
+    weight_decay: float = setting(0.15, "AdamW's.")
     adam_beta2: float = setting(0.99, "AdamW's.")
     bf16: bool | None = setting(None, "Default: on a GPU that has it.", nargs="?", const=True)  # type: ignore[assignment]
 
     reconstruction_weight: float = setting(3.0, "Of the summary's squared error. 0 turns a loss off.")
     nutriments_weight: float = setting(20.0, "Of the nutriments' squared error.")
     tags_weight: float = setting(20.0, "Of the tags' binary cross-entropy.")
-    category_weight: float = setting(1.0, "Of the category's cross-entropy.")
+    category_weight: float = setting(1.5, "Of the category's cross-entropy.")
     servings_weight: float = setting(0.2, "Of the servings estimator's cross-entropy.")
     grounding_weight: float = setting(2.0, "Of the error against USDA's foods.")
     outlier_threshold: float = setting(0.1, "In standard deviations: past it a nutriment's error grows linearly.")

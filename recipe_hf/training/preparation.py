@@ -31,6 +31,10 @@ def prepare(
     corpus = Corpus(
         built_once(folder / "corpus", lambda: build_corpus(records, training_count, tokenizer, texts, seed, quiet))
     )
+    for column, weight in (("tags", arguments.tags_weight), ("category", arguments.category_weight)):
+        if not weight:  # a head that is not trained must not be reported
+            unknown = pa.nulls(len(records), records[column].type)
+            records = records.set_column(records.column_names.index(column), column, unknown)
     labels = Labels(records, corpus.training_rows, basis)
     say(f"Training on {len(corpus.training_rows):,} recipes, and validating on {len(corpus.validation_rows):,}.")
 

@@ -4,7 +4,7 @@ import shlex
 import sys
 import warnings
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from huggingface_hub import HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, RepositoryNotFoundError
@@ -26,10 +26,10 @@ class Destination(Protocol):
     hub_revision: str | None
 
 
-def cause_of(error: Exception, destination: Destination) -> str:
+def cause_of(error: Exception, given_token: object) -> str:
     """In one line, and without the token, which a client quotes if it is malformed."""
     cause = " ".join(str(error).split()) or type(error).__name__
-    token = (destination.hub_token or get_token() or "").strip()
+    token = (given_token if isinstance(given_token, str) else get_token() or "").strip()
     return (cause.replace(token, "<token>") if token else cause).rstrip(".")
 
 
@@ -52,7 +52,7 @@ def check_can_push(destination: Destination) -> None:
     except Exception as error:  # the HTTP client's errors share no base with the Hub's
         if isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403):
             raise RecipeError(f"The Hub refuses this token for {destination.hub_model_id}. {HOW_TO_LOG_IN}") from None
-        raise RecipeError(f"The Hub cannot be reached: {cause_of(error, destination)}.") from None
+        raise RecipeError(f"The Hub cannot be reached: {cause_of(error, destination.hub_token)}.") from None
     print(notice, file=sys.stderr)
 
 
@@ -82,23 +82,29 @@ def retry_command(folder: Path, destination: Destination) -> str:
     return shlex.join(words)
 
 
+def push_model(model: Any, folder: Path, destination: Destination, **options: Any) -> Any:
+    """`folder` holds the same model, for a second try."""
+    usual = {
+        "private": destination.hub_private_repo,
+        "token": destination.hub_token,
+        "revision": destination.hub_revision,
+    }
+    options = usual | options
+    try:
+        with quiet_loading():
+            return model.push_to_hub(str(destination.hub_model_id), **options)
+    except Exception as error:  # the Hub, the HTTP client and Xet each raise their own
+        login = ", with your token in HF_TOKEN" if options["token"] else ""
+        raise RecipeError(
+            f"The upload failed: {cause_of(error, options['token'])}.\n"
+            f"The model is whole in {folder}. To try again{login}:\n  {retry_command(folder, destination)}"
+        ) from None
+
+
 def push_finished(folder: Path, destination: Destination, commit_message: str | None = None) -> None:
     """Loads the model and pushes that, so a broken folder is refused and its other files stay where they are."""
     model = load_model(str(folder))
-    try:
-        with quiet_loading(), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", r"\S+ exists and is")  # `check_can_push` has said so
-            commit = model.push_to_hub(
-                str(destination.hub_model_id),
-                private=destination.hub_private_repo,
-                token=destination.hub_token,
-                revision=destination.hub_revision,
-                commit_message=commit_message,
-            )
-    except Exception as error:  # the Hub, the HTTP client and Xet each raise their own
-        login = ", with your token in HF_TOKEN" if destination.hub_token else ""
-        raise RecipeError(
-            f"The upload failed: {cause_of(error, destination)}.\n"
-            f"The model is whole in {folder}. To try again{login}:\n  {retry_command(folder, destination)}"
-        ) from None
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"\S+ exists and is")  # `check_can_push` has said so
+        commit = push_model(model, folder, destination, commit_message=commit_message)
     print(f"Published {commit.repo_url}", file=sys.stderr)

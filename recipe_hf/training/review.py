@@ -19,7 +19,7 @@ from .records import recipes_at
 from .validation import encoded_batches
 
 SUSPECT_RATIO = 3.0
-SUSPECT_FLOORS = 5  # values this small may differ by any ratio
+SUSPECT_FLOORS = 1.25  # values this small may differ by any ratio
 HEADER = ["place", "id", "title", "nutriment", "stated", "predicted", "reason"]
 RECIPES_FOR_GROUND = 20_000
 LEAST_OF_EACH_KIND = 30

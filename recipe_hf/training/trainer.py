@@ -21,6 +21,7 @@ from .arguments import RecipeTrainingArguments
 from .batches import Batches, Items, Loader, Material
 from .checkpoints import PARTIAL, accept_checkpoint, checkpoints_in, noting_signals, reporting_failed_writes, step_of
 from .processes import on_main, progress, say
+from .publishing import push_model
 from .stages import Stage, prepare_encoder
 
 # By the start of a weight's name. A row of the bag is in few batches, and the dish overfits sooner than the foods.
@@ -249,10 +250,9 @@ class RecipeTrainer(Trainer):
     def floating_point_ops(self, inputs: Any) -> int:
         return 0  # the Trainer's estimate walks every weight on every step, and does not hold for segments
 
-    def push_to_hub(self, commit_message: str | None = None, **options: Any) -> Any:  # type: ignore[override]
-        """Publish the model alone, never the output folder."""
-        args = self.args
-        if not (name := args.hub_model_id):
+    def push_to_hub(self, commit_message: str | None = None, blocking: bool = True, **options: Any) -> Any:  # type: ignore[override]
+        """Publish the model alone, never the output folder. It always blocks."""
+        if not self.args.hub_model_id:
             raise RecipeError("Set `hub_model_id` to the name of the repository.")
-        given = {"private": args.hub_private_repo, "token": args.hub_token, "revision": args.hub_revision} | options
-        return on_main(lambda: self.model.push_to_hub(name, commit_message=commit_message, **given))
+        folder = Path(self.args.output_dir)
+        return on_main(lambda: push_model(self.model, folder, self.args, commit_message=commit_message, **options))

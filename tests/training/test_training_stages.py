@@ -42,6 +42,7 @@ def test_a_loss_of_weight_zero_leaves_its_labels_unlearned(trained, few_recipes)
     swapped = [recipe | {"category": other["category"]} for recipe, other in zip(recipes, recipes[::-1], strict=True)]
     assert swapped != recipes
     one = trained("--category_weight", "0", recipes=recipes)
+    assert config_of(one)["category_names"] == []
     assert_same_weights(one, trained("--category_weight", "0", recipes=swapped, name="swapped"))
 
 
