@@ -33,7 +33,7 @@ def remember(names: dict[str, None], more: Iterable[str]) -> None:
     for name in more:
         if len(names) > LISTED_NAMES:
             return
-        names[name[:80]] = None
+        names[name if len(name) <= 80 else f"{name[:30]}...{name[-47:]}"] = None  # a path ends in what tells it apart
 
 
 def listed(names: Iterable[str]) -> str:

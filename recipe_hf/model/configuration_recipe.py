@@ -44,6 +44,7 @@ class RecipeConfig(PreTrainedConfig):
     ingredients_dim: int = 128
     phrases_dim: int = 96
     phrase_counts: dict[str, int] = field(default_factory=dict)  # by role
+    phrase_recipes: int = 0  # that the phrases were fitted on
     profile_dim: int = 96
     summary_widths: dict[str, int] = field(default_factory=lambda: {"title": 128, "line": 48, "step": 16})
     dropout: float = 0.2

@@ -53,8 +53,7 @@ def commonest_labels(truth: np.ndarray, most: int) -> np.ndarray:
 
 def labelled_rows(corpus: Corpus, labels: Labels) -> np.ndarray:
     rows = corpus.training_rows
-    rows = rows[labels.tags_known[rows] | (labels.categories[rows] >= 0)]
-    return rows[:: len(rows) // MOST_RECIPES + 1]
+    return rows[labels.tags_known[rows] | (labels.categories[rows] >= 0)]
 
 
 @torch.no_grad()
@@ -66,8 +65,11 @@ def blend(head: nn.Linear, label: int, column: int | None, intercept: float) -> 
 
 
 @torch.no_grad()
-def add_phrases(model: RecipeModel, corpus: Corpus, labels: Labels, quiet: bool = True) -> None:
-    config, heads, rows = model.config, model.heads, labelled_rows(corpus, labels)
+def add_phrases(model: RecipeModel, corpus: Corpus, labels: Labels, quiet: bool) -> None:
+    config, heads, labelled = model.config, model.heads, labelled_rows(corpus, labels)
+    if config.phrase_counts:  # kept from a model that was trained on more recipes
+        return
+    rows = labelled[np.linspace(0, len(labelled), min(len(labelled), MOST_RECIPES), endpoint=False, dtype=int)]
     for head in (heads.decoder, heads.tags, heads.category):
         head.weight[:, heads.phrase_columns] = 0  # their input was zero, so training never shaped them
     taken = labels.take(rows, ["calories"])
@@ -101,6 +103,7 @@ def add_phrases(model: RecipeModel, corpus: Corpus, labels: Labels, quiet: bool 
                 heads.category, label, None, logit((np.nansum(categories[:, label]) + 1) / ((numbers >= 0).sum() + 2))
             )
 
+    config.phrase_recipes = len(labelled)
     config.phrase_counts = {role: len(part.weights) for role, part in zip(ROLES, parts, strict=True)}
     phrases = model.composer.phrases = Phrases(config).to(model.device).eval()
     blocks = np.split(weights, np.cumsum(list(config.phrase_counts.values()))[:-1])

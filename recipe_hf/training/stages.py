@@ -80,6 +80,7 @@ def plan_stages(arguments: RecipeTrainingArguments, model: RecipeModel, recipes:
 
 
 def prepare_encoder(model: RecipeModel, stage: Stage, dropout: float) -> None:
+    model.composer.phrases.requires_grad_(False)
     model.encoder.requires_grad_(stage.trains_embeddings)
     layers = layers_of(model.encoder)
     layers[len(layers) - stage.trainable_layers :].requires_grad_(True)

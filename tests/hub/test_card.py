@@ -16,7 +16,7 @@ ODD_NAMES = [
 
 def test_a_run_fills_the_card(model, model_dir):
     card = ModelCard.load(model_dir / "README.md")
-    figures = json.loads((model_dir / "training_run.json").read_text())["figures"]["Stage 2"]
+    figures = json.loads((model_dir / "training_run.json").read_text())["figures"]["Saved"]
     assert card.data.library_name == "transformers" and card.data.base_model is None
     stated = {result.metric_type: result.metric_value for result in card.data.eval_results}
     assert stated == pytest.approx(figures, abs=1e-4) and "calories_mae" in stated
