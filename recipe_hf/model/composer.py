@@ -23,6 +23,7 @@ from .portions import SERVINGS_PER_PIECE, ServingsEstimator
 from .tables import ROLES
 
 CONTEXT_WIDTH = 64
+USUAL_SERVING_GRAMS = 180.0
 
 
 class Composition(NamedTuple):
@@ -53,6 +54,8 @@ class Composer(nn.Module):
         self.context_share = Linear(1, CONTEXT_WIDTH)
         self.context_size = Linear(3, CONTEXT_WIDTH)
         self.votes = Linear(CONTEXT_WIDTH, len(SERVINGS_PER_PIECE))
+        self.guessed_share = Linear(CONTEXT_WIDTH, 1)
+        self.guessed_serving = Linear(config.dish_width, 1)
         self.eaten = Linear(CONTEXT_WIDTH, 1)
         self.nutrition = nn.Sequential(Linear(len(config.channels), CONTEXT_WIDTH), nn.GELU())
         self.meaning = Linear(config.dish_width + CONTEXT_WIDTH, config.meaning_dim)
@@ -87,10 +90,13 @@ class Composer(nn.Module):
             + self.context_dish(dish).index_select(0, recipes)
             + self.context_share(3 * shares)
         )
-        votes = self.servings.votes(amounts * (kinds == int(Kind.COUNT)), self.votes(functional.gelu(context)))
+        part = functional.gelu(context)
+        votes = self.servings.votes(amounts * (kinds == int(Kind.COUNT)), self.votes(part))
         servings_logits, estimate = self.servings(dish, *totals.unbind(1), sum_by(votes, recipes, count))
         servings = torch.where(table["servings"] > 0, table["servings"].to(dtype), estimate.detach())
         served = torch.where(kinds == int(Kind.NONE), unit_grams, grams / servings.index_select(0, recipes))
+        has_amounts = sum_by(amounts, recipes, count).index_select(0, recipes) > 0
+        served = torch.where(has_amounts, served, self.guessed_grams(part, dish, recipes))
 
         log_eaten = self.log_eaten(context, served.detach(), per_gram[:, 0].detach(), recipes, count)
         eaten = served * log_eaten.exp()
@@ -106,6 +112,12 @@ class Composer(nn.Module):
         ngrams = sum_by(torch.stack([known.to(dtype), 2 * lengths], 1).index_select(0, segments), recipes, count)
         familiarity = ngrams[:, 0] / ngrams[:, 1].clamp(min=1)
         return Composition(z_final, servings, servings_logits, familiarity, line_channels, log_eaten, foods)
+
+    def guessed_grams(self, part: Tensor, dish: Tensor, recipes: Tensor) -> Tensor:
+        """(lines,) in a serving. Where no line has an amount, none is merely "to taste": they share a usual serving."""
+        weights = (6 * (self.guessed_share(part)[:, 0] / 2).tanh()).exp()
+        serving = USUAL_SERVING_GRAMS * (3 * (self.guessed_serving(dish)[:, 0] / 3).tanh()).exp()
+        return weights * (serving / sum_by(weights, recipes, dish.shape[0]).clamp(min=1e-6)).index_select(0, recipes)
 
     def log_eaten(self, context: Tensor, grams: Tensor, per_gram: Tensor, recipes: Tensor, count: int) -> Tensor:
         """(lines,): not all that is listed is eaten, as with frying oil, a brine or a marinade."""

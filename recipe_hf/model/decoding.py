@@ -11,7 +11,7 @@ from .serializing import SerializedRecipe, read_known_line, texts_of
 Outputs = Mapping[str, np.ndarray]
 Prediction = dict[str, Any]
 
-CASES = ("estimated", "stated")  # of servings
+CASES = ("estimated", "stated", "unmeasured")  # servings are estimated or stated, or few amounts were read
 UNITS = {Kind.NONE: None, Kind.MASS: "g", Kind.VOLUME: "ml", Kind.COUNT: "pieces"}
 
 NO_TEXT = "no text to read in title, ingredients or steps"
@@ -35,14 +35,14 @@ def floors_of(config: Any) -> np.ndarray:
     return np.array([floors[name] for name in config.nutriment_names])
 
 
-def intervals_of(nutriments: np.ndarray, stated: np.ndarray, config: Any) -> np.ndarray:
+def intervals_of(nutriments: np.ndarray, cases: np.ndarray, config: Any) -> np.ndarray:
     """(recipes, nutriments, 2). NaN where the validation split had too few labels to tell."""
     ratios = config.calibration.get("interval_ratios", {})
     by_case = np.array(
         [[ratios.get(case, {}).get(name, [np.nan] * 2) for name in config.nutriment_names] for case in CASES]
-    ).reshape(2, -1, 2)
+    ).reshape(len(CASES), -1, 2)
     floors = floors_of(config)[:, None]
-    return np.maximum((nutriments[:, :, None] + floors) * by_case[stated.astype(int)] - floors, 0)
+    return np.maximum((nutriments[:, :, None] + floors) * by_case[cases] - floors, 0)
 
 
 def tag_ground(z_final: np.ndarray, config: Any) -> np.ndarray:
@@ -83,7 +83,8 @@ def decode(
     names, tags, categories = config.nutriment_names, config.tag_names, config.category_names
     stated = np.array([recipe.servings > 0 for recipe in serialized])
     nutriments = outputs["nutriments"].astype(np.float64)
-    intervals = intervals_of(nutriments, stated, config).round(3).tolist()
+    unmeasured = np.array([2 * sum(line.kind != Kind.NONE for line in r.lines) < len(r.lines) for r in serialized])
+    intervals = intervals_of(nutriments, np.where(unmeasured, 2, stated), config).round(3).tolist()
     ground = tag_ground(outputs["z_final"], config)
     tag_odds = sigmoid(outputs["tag_logits"]) * ground[:, None]
     asserted = (tag_odds >= np.array(config.calibration.get("tag_thresholds", 0.5))) & (ground[:, None] >= 0.5)
@@ -109,7 +110,7 @@ def decode(
         if read.lines:
             warned = {
                 ESTIMATED_SERVINGS: not stated[row],
-                FEW_AMOUNTS: 2 * sum(line.kind != Kind.NONE for line in read.lines) < len(read.lines),
+                FEW_AMOUNTS: unmeasured[row],
                 UNFAMILIAR: unfamiliar[row],
                 NO_GROUND: ground[row] < 0.5,
             }

@@ -69,6 +69,7 @@ class RecipeModel(WholeFolderMixin, PreTrainedModel):  # type: ignore[misc]
             outputs = (
                 *(composer.foods.grams, composer.foods.contents, composer.eaten),
                 *(composer.servings.portion, composer.servings.habit, composer.votes),
+                *(composer.guessed_share, composer.guessed_serving),
                 *self.heads.children(),
             )
             initialization.normal_(module.weight, std=1e-3 if module in outputs else 0.5 * module.in_features**-0.5)

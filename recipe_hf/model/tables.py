@@ -66,6 +66,12 @@ def build_table(recipes: Iterable[SerializedRecipe], tokenizer: Any, first_lines
     return table
 
 
+def without_amounts(table: Table, hidden: np.ndarray) -> Table:
+    """`hidden` has a value for each recipe."""
+    kept = ~hidden[table["line_recipes"]]
+    return table | {name: table[name] * kept for name in ("line_amounts", "line_kinds")}  # 0 is Kind.NONE
+
+
 def starts_of(lengths: np.ndarray) -> np.ndarray:
     return np.cumsum(lengths) - lengths
 

@@ -63,7 +63,7 @@ class RecipeTrainingArguments(TrainingArguments):
 
     step_layers: str | None = setting(None, "Encoder layers that steps pass through: a number, or all. Default: 1.")
     trainable_layers: str = setting("1", "Top layers that stage two fine-tunes: a number, or all (embeddings too).")
-    dropout: float = setting(0.2, "In the new layers. A fifth of titles and of steps are also hidden, unless 0.")
+    dropout: float = setting(0.2, "In the new layers. Unless 0, some titles, steps and amounts are hidden too.")
     encoder_dropout: float = setting(0.0, "In the encoder, in stage two. It halves the speed on a CPU.")
 
     head_epochs: float | None = setting(None, "Passes in stage one. Default: from the size of the corpus.")

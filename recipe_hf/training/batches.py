@@ -10,13 +10,14 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 from ..model.objectives import count_labels
-from ..model.tables import Table
+from ..model.tables import Table, without_amounts
 from .cache import Vectors
 from .corpus import NO_SEGMENTS, Corpus
 from .labels import Labels
 from .stages import Stage
 
 HIDDEN_SHARE = 0.2  # of titles, and of steps: many recipes come without them
+UNMEASURED_SHARE = 0.04  # of recipes, whose amounts are hidden
 
 
 @dataclass(frozen=True)
@@ -65,12 +66,14 @@ class Batches(Dataset):
         rows = self.order[place * stage.batch_size :][: stage.batch_size]
         random = np.random.default_rng([self.seed, stage.number, step, 1])
         shown = random.random((2, len(rows))) >= HIDDEN_SHARE * self.hides_text
+        unmeasured = random.random(len(rows)) < UNMEASURED_SHARE * self.hides_text
         weights = material.lessons["cumulative_weights"]
         lessons = np.searchsorted(weights, random.random(stage.lessons) * weights[-1]) if stage.lessons else NO_SEGMENTS
 
         mine = slice(part, None, self.parts)
         shown_roles = {"title": shown[0, mine], "step": shown[1, mine]}
         batch = material.corpus.take(rows[mine], material.cached(stage), lessons[mine], shown_roles)
+        batch = without_amounts(batch, unmeasured[mine])
         tensors = as_tensors(batch | material.labels_of(rows[mine], lessons[mine]))
         whole = tensors if self.parts == 1 else as_tensors(material.labels_of(rows, lessons))
         return tensors | {"label_counts": count_labels(whole)}

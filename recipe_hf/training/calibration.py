@@ -18,7 +18,7 @@ COVERAGE = 0.9
 PRIOR = 2.0  # the pull towards "already calibrated", which decides where labels are few
 THRESHOLDS = np.linspace(0.25, 0.75, 21)
 POSITIVES_FOR_OWN_THRESHOLD = 20
-FAMILIARITY_SHARE = 0.5  # of the median
+FAMILIARITY_SHARE = 0.75  # of the median
 
 
 def fit_platt(logits: np.ndarray, truth: np.ndarray, start: tuple[float, float]) -> tuple[float, float]:
@@ -96,6 +96,7 @@ def calibrate(model: RecipeModel, validation: Validation, labels: Table) -> None
     estimated = interval_ratios(validation.outputs(with_servings=False)["nutriments"], nutriments, config)
     config.calibration["interval_ratios"] = {
         "estimated": estimated,
+        "unmeasured": interval_ratios(validation.outputs(with_amounts=False)["nutriments"], nutriments, config),
         "stated": estimated | interval_ratios(outputs["nutriments"][stated], nutriments[stated], config),
     }
     config.calibration["least_familiarity"] = round(FAMILIARITY_SHARE * float(np.median(outputs["familiarity"])), 4)

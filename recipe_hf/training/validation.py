@@ -10,7 +10,7 @@ from ..model.decoding import Prediction, decode
 from ..model.modeling_recipe import RecipeModel
 from ..model.records import Recipe
 from ..model.serializing import serialize_all
-from ..model.tables import ROLES, Table
+from ..model.tables import ROLES, Table, without_amounts
 from ..model.torch_backend import TorchBackend
 from .cache import Vectors
 from .corpus import Corpus
@@ -37,9 +37,10 @@ class Validation:
         self.batches = list(encoded_batches(model, corpus, corpus.validation_rows, cached, max(size, 1)))
 
     @torch.no_grad()
-    def outputs(self, with_servings: bool = True) -> Table:
+    def outputs(self, with_servings: bool = True, with_amounts: bool = True) -> Table:
         backend = TorchBackend(self.model)
-        parts = [backend.compose(batch | {"servings": batch["servings"] * with_servings}) for batch in self.batches]
+        batches = (without_amounts(batch, np.full(len(batch["servings"]), not with_amounts)) for batch in self.batches)
+        parts = [backend.compose(batch | {"servings": batch["servings"] * with_servings}) for batch in batches]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def predictions(self, outputs: Table) -> list[Prediction]:

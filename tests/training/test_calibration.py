@@ -30,7 +30,7 @@ def test_intervals_cover_nine_in_ten_new_labels():
     predicted = random.uniform(20, 900, (8000, 1))
     labels = predicted * np.exp(0.1 * random.standard_t(3, predicted.shape))
     config.calibration = {"interval_ratios": {"stated": interval_ratios(predicted[:4000], labels[:4000], config)}}
-    low, high = intervals_of(predicted[4000:], np.ones(4000, bool), config)[:, 0].T
+    low, high = intervals_of(predicted[4000:], np.ones(4000, int), config)[:, 0].T
     assert np.mean((low <= labels[4000:, 0]) & (labels[4000:, 0] <= high)) == pytest.approx(0.9, abs=0.02)
     assert interval_ratios(predicted[:8], labels[:8], config) == {}
 
