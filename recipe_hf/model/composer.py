@@ -24,6 +24,7 @@ from .tables import ROLES
 
 CONTEXT_WIDTH = 64
 USUAL_SERVING_GRAMS = 180.0
+UNMEASURED_SAY = 0.1  # a recipe without amounts tells little about its foods
 
 
 class Composition(NamedTuple):
@@ -34,6 +35,10 @@ class Composition(NamedTuple):
     line_channels: Tensor  # (lines, channels) they add up to the recipe's
     log_eaten: Tensor  # (lines,)
     foods: Foods
+
+
+def with_gradient_scaled(values: Tensor, factors: Tensor) -> Tensor:
+    return values.detach() + factors * (values - values.detach())
 
 
 class Composer(nn.Module):
@@ -74,7 +79,9 @@ class Composer(nn.Module):
         bags, known = self.bag(table["line_ids"], table["line_lengths"])
         bags = bags / lengths.clamp(min=1).sqrt()[:, None]
         foods = self.foods(torch.cat([vectors["line"], bags], 1), self.scale)
-        per_gram = foods.per_100g.index_select(0, segments) / 100
+        has_amounts = sum_by(amounts, recipes, count).index_select(0, recipes) > 0
+        say = torch.where(has_amounts, 1.0, UNMEASURED_SAY).to(dtype)[:, None]
+        per_gram = with_gradient_scaled(foods.per_100g.index_select(0, segments) / 100, say)
         unit_grams = foods.log_grams.index_select(0, segments).gather(1, kinds[:, None])[:, 0].exp()
         grams = amounts * unit_grams  # 0 on a line with no amount
 
@@ -86,7 +93,7 @@ class Composer(nn.Module):
 
         # (lines, CONTEXT_WIDTH): the part that each line plays in its dish.
         context = (
-            self.context_food(foods.features).index_select(0, segments)
+            with_gradient_scaled(self.context_food(foods.features).index_select(0, segments), say)
             + self.context_dish(dish).index_select(0, recipes)
             + self.context_share(3 * shares)
         )
@@ -95,7 +102,6 @@ class Composer(nn.Module):
         servings_logits, estimate = self.servings(dish, *totals.unbind(1), sum_by(votes, recipes, count))
         servings = torch.where(table["servings"] > 0, table["servings"].to(dtype), estimate.detach())
         served = torch.where(kinds == int(Kind.NONE), unit_grams, grams / servings.index_select(0, recipes))
-        has_amounts = sum_by(amounts, recipes, count).index_select(0, recipes) > 0
         served = torch.where(has_amounts, served, self.guessed_grams(part, dish, recipes))
 
         log_eaten = self.log_eaten(context, served.detach(), per_gram[:, 0].detach(), recipes, count)

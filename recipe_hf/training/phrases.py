@@ -56,6 +56,15 @@ def labelled_rows(corpus: Corpus, labels: Labels) -> np.ndarray:
     return rows[labels.tags_known[rows] | (labels.categories[rows] >= 0)]
 
 
+def fit_label(examples: sparse.csr_array, truth: np.ndarray) -> tuple[np.ndarray, float]:
+    """Weights and intercept. A rare label's examples count for more, or the penalty would flatten it."""
+    boost = max(1 / truth.mean() - 1, 1) ** 0.5
+    regression = LogisticRegression(
+        C=INVERSE_PENALTY, class_weight={0: 1, 1: boost}, solver="liblinear", dual=True, tol=0.5, random_state=0
+    ).fit(examples, truth)
+    return regression.coef_[0], regression.intercept_[0] - np.log(boost) / 2
+
+
 @torch.no_grad()
 def blend(head: nn.Linear, label: int, column: int | None, intercept: float) -> None:
     head.weight[label] *= 1 - PHRASES_SHARE
@@ -93,9 +102,8 @@ def add_phrases(model: RecipeModel, corpus: Corpus, labels: Labels, quiet: bool)
         for label, column in zip(
             progress("Fitting phrases", quiet, iterable=chosen, leave=False), columns, strict=False
         ):
-            regression = LogisticRegression(C=INVERSE_PENALTY, solver="liblinear", dual=True, tol=0.5, random_state=0)
-            weights[:, column] = regression.fit(examples, truth[known, label]).coef_[0]
-            blend(head, label, heads.phrase_columns.start + column, regression.intercept_[0])
+            weights[:, column], intercept = fit_label(examples, truth[known, label])
+            blend(head, label, heads.phrase_columns.start + column, intercept)
     if len(chosen_categories):
         # Categories compete, so the rare ones are blended too, with how rare they are.
         for label in np.setdiff1d(np.arange(categories.shape[1]), chosen_categories):
