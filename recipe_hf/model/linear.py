@@ -24,6 +24,7 @@ class Linear(nn.Linear):
         if (
             not CONVOLUTION_IS_QUICKER
             or torch.compiler.is_compiling()
+            or not torch.backends.mkldnn.enabled
             or torch.is_autocast_enabled("cpu")
             or not (input.is_cpu and input.dtype == torch.float32)
             or input.numel() * self.out_features < LEAST_PRODUCTS

@@ -31,7 +31,9 @@ class TorchBackend:
     @torch.inference_mode()
     def compose(self, table: Table) -> Outputs:
         device = self.model.device
-        outputs = self.model(**{name: torch.from_numpy(array).to(device) for name, array in table.items()})
+        # Every chunk has shapes of its own, and oneDNN would compile and keep kernels for each.
+        with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
+            outputs = self.model(**{name: torch.from_numpy(array).to(device) for name, array in table.items()})
         return {name: tensor.float().cpu().numpy() for name, tensor in outputs.items()}
 
     def title_projection(self) -> tuple[np.ndarray, np.ndarray]:

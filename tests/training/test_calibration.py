@@ -6,7 +6,7 @@ import pytest
 from runs import config_of
 
 from recipe_hf.inference.loading import load_analyzer
-from recipe_hf.model.decoding import NO_GROUND, intervals_of, sigmoid, tag_ground
+from recipe_hf.model.decoding import FEW_AMOUNTS, NO_GROUND, floors_of, intervals_of, sigmoid, tag_ground
 from recipe_hf.training.calibration import best_threshold, fit_platt, interval_ratios
 from recipe_hf.training.channels import impossible_values
 from recipe_hf.training.review import fit_tag_ground
@@ -73,3 +73,17 @@ def test_a_wrong_label_is_listed_and_does_not_steer(trained, few_recipes):
     other = trained(recipes=with_calories(99_000), name="other")
     assert config_of(folder)["channels"] == config_of(other)["channels"]
     assert (folder / "model.safetensors").read_bytes() == (other / "model.safetensors").read_bytes()
+
+
+def test_lines_without_amounts_make_a_serving_with_an_interval_of_its_own(model_dir):
+    analyzer, names = load_analyzer(str(model_dir)), ["chicken", "rice", "onion"]
+    recipes = [{"ingredients": lines, "servings": 4} for lines in (names, [*names, "1 g salt"])]
+    guessed, to_taste = analyzer.predict(recipes)
+    assert guessed["nutriments"]["calories"] > 3 * to_taste["nutriments"]["calories"]
+    assert FEW_AMOUNTS in guessed["warnings"]
+    ratio, floor = (
+        analyzer.config.calibration["interval_ratios"]["unmeasured"]["calories"][1],
+        floors_of(analyzer.config)[0],
+    )
+    high = (guessed["nutriments"]["calories"] + floor) * ratio - floor
+    assert guessed["intervals"]["calories"][1] == pytest.approx(high, abs=0.01)

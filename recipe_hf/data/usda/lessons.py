@@ -1,4 +1,4 @@
-"""What the line model learns before it meets a recipe: texts with their nutriments, density and piece weight."""
+"""What the line model learns from USDA: texts with their nutriments, density and piece weight."""
 
 import zlib
 from collections.abc import Iterator
