@@ -40,7 +40,8 @@ class Heads(nn.Module):
 
     def forward(self, z_final: Tensor) -> Readings:
         meaning, ingredients, phrases, channels = unpack(z_final, self.config)
-        features = torch.cat([meaning, INGREDIENTS_GAIN * ingredients, phrases, channels], 1)
+        # Without nutriment labels to hold them, the other losses would bend the channels to their own use.
+        features = torch.cat([meaning, INGREDIENTS_GAIN * ingredients, phrases, channels.detach()], 1)
         reconstruction, tags, category = (
             layer(features)[:, :count]
             for layer, count in zip((self.decoder, self.tags, self.category), self.counts, strict=True)

@@ -153,3 +153,11 @@ def test_parts_of_a_step_with_unequal_labels_add_up_to_the_whole(model, recipes,
     )
     torch.testing.assert_close(parts, whole)
     torch.testing.assert_close(gradient(model, parts), gradient(model, whole), atol=1e-4, rtol=1e-4)
+
+
+def test_only_nutriment_labels_and_usda_shape_what_foods_hold(model, recipes):
+    outputs = model(**model.processor(recipes))
+    others = outputs.tag_logits.sum() + outputs.category_logits.sum() + outputs.reconstruction.sum()
+    weight = model.composer.foods.contents.weight
+    assert not torch.autograd.grad(others, weight, retain_graph=True)[0].any()
+    assert torch.autograd.grad(outputs.nutriments.sum(), weight)[0].any()
