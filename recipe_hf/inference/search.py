@@ -22,8 +22,10 @@ def fit_scores(collection: Collection, wanted: str, refused: str) -> np.ndarray:
     texts = [wanted, refused] if refused else [wanted]
     signs = np.array([1, -REFUSED_MEANING], np.float32)[: len(texts)]
     analyzer, arrays = collection.analyzer, collection.arrays
-    by_title = arrays["titles"] @ (signs @ title_vectors(next(analyzer.chunks([{"title": text} for text in texts]))))
-    by_content = arrays["decoded_titles"] @ (signs @ unit_rows(analyzer.project_texts(texts)))
+    as_title = signs @ title_vectors(next(analyzer.chunks([{"title": text} for text in texts])))
+    # Not `@`: the threads of BLAS would fight the encoder's for the cores.
+    by_title = np.einsum("ij,j->i", arrays["titles"], as_title)
+    by_content = np.einsum("ij,j->i", arrays["decoded_titles"], signs @ unit_rows(analyzer.project_texts(texts)))
     by_content += KEYWORD_WEIGHT * collection.keywords.coverage(wanted)
     title_shares = np.where(collection.has_body, TITLE_SHARE * collection.has_title, 1)
     return title_shares * by_title + (1 - title_shares) * by_content
