@@ -16,7 +16,8 @@ def approximate_neighbours(vectors: np.ndarray, count: int) -> np.ndarray:
     from usearch.index import Index
 
     index = Index(ndim=vectors.shape[1], metric="cos", dtype="i8")
-    index.add(np.arange(len(vectors)), vectors)
+    # Threads that add at once lose links, and other ones in each run.
+    index.add(np.arange(len(vectors)), vectors, threads=1)
     found = index.search(vectors, count)
     is_found = np.arange(count) < found.counts[:, None]  # type: ignore[union-attr]
     return np.where(is_found, found.keys.astype(np.int64), np.arange(len(vectors))[:, None])
