@@ -123,6 +123,21 @@ def test_tells_the_weight_of_each_from_the_total(line, grams):
 
 
 @pytest.mark.parametrize(
+    ("foods", "count"),
+    [
+        ("cumin and paprika", 2),
+        (": cumin, dried thyme, and salt", 3),
+        ("cumin, paprika, salt", 3),
+        ("salt & pepper, or to taste", 2),
+        ("cumin, toasted and ground", 1),
+        ("parsley, dill, finely chopped (stems and all)", 2),
+    ],
+)
+def test_an_amount_of_each_counts_once_for_every_food(foods, count):
+    assert read_line(f"2 tsp each {foods}").amount == pytest.approx(2 * TSP * count, rel=1e-4)
+
+
+@pytest.mark.parametrize(
     "line",
     [
         *("salt, to taste", "2% milk", "00 flour", "1/2-inch dice", "carrots, 1/2-inch dice", "70% dark chocolate"),

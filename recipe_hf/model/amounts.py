@@ -34,7 +34,7 @@ _COMMON_SHAPE = re.compile(r"([0-9]{1,4}(?: [1-7]/[2348]|/[2348]|\.[0-9]{1,3})?)
 # A line with one of these words may hold a second measure or a spelling to rewrite.
 _NEEDS_FULL_READING = EQUIPMENT_WORDS | words(
     "a an half one two three four five six seven eight couple few several pinch dash fl fluid spoon stick sticks "
-    "nine ten eleven twelve dozen quarter soupe cafe"
+    "nine ten eleven twelve dozen quarter soupe cafe each"
 )
 
 _FATS_IN_STICKS = words("butter margarine oleo")
@@ -44,6 +44,7 @@ _AFTER_LATE_COUNT = SIZES | words("no nos slit chopped sliced diced crushed beat
 _BEFORE_FURTHER_COUNT = words("plus or and with of from ,")
 _IMPLY_ONE = words("handful bunch knob splash drizzle dollop glug")
 _ONE_IF_SIZED = words("piece knob stick crust shell pastry")
+_ASIDE = re.compile(r"(?:\w++ )?\w+ed$|(?:to|or|for|plus|cut|optional|at|if)\b")
 _BELL_PEPPER = re.compile(r"^((?:large |medium |small )?)pepper(?=,|$)")
 
 _MOST_PIECES_OF_ANYTHING = 50
@@ -88,6 +89,8 @@ def _read_any_shape(line: str) -> IngredientLine:
     amount, kind, used = _choose_amount(tokens, measures)
     if kind is Kind.NONE or not 0 < amount < _LARGEST_AMOUNT:
         amount, kind = 0.0, Kind.NONE
+    elif "each" in tokens and measures:
+        amount *= _foods_sharing(tokens, measures[0])
     remaining = _without_measures(tokens, measures, used)
     text = join_words(remaining, kind in (Kind.MASS, Kind.VOLUME)) or join_words(remaining, False)
     if is_equipment(tokens, text):
@@ -95,6 +98,17 @@ def _read_any_shape(line: str) -> IngredientLine:
     if kind is Kind.COUNT and "pepper" in text:
         text = _BELL_PEPPER.sub(r"\1bell pepper", text)  # nobody counts the spice
     return IngredientLine(text or _as_typed(line), amount, kind, False)
+
+
+def _foods_sharing(tokens: list[str], measure: Measure) -> int:
+    """3 for "1 tsp each cumin, paprika and salt"."""
+    if measure.start or measure.kind is Kind.COUNT or token_at(tokens, measure.end) != "each":
+        return 1
+    listed = " ".join(takewhile(lambda token: token != "(", tokens[measure.end + 1 :]))
+    before, conjunction, _ = listed.partition(" and ")
+    first, *others = before.strip(" ,").split(" , ")
+    names = list(takewhile(lambda clause: not _ASIDE.match(clause), others))
+    return 1 + len(names) + (bool(conjunction and first) and len(names) == len(others))
 
 
 def _as_typed(line: str) -> str:
