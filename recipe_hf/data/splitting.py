@@ -1,6 +1,7 @@
 """A validation split that keeps near-duplicate recipes on one side."""
 
 import numpy as np
+import pyarrow as pa
 from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
 
@@ -11,8 +12,9 @@ MOST_VALIDATION_RECIPES = 2500
 
 
 def first_of_equals(keys: np.ndarray) -> np.ndarray:
-    _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    return firsts[inverse]
+    """By hashing, since sorting grows faster than the corpus. Values are numbered as they first appear."""
+    numbers = pa.array(keys).dictionary_encode().indices.to_numpy()
+    return np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))[numbers]
 
 
 def near_duplicate_groups(lines: np.ndarray, line_counts: np.ndarray, titles: np.ndarray) -> np.ndarray:
@@ -25,18 +27,20 @@ def near_duplicate_groups(lines: np.ndarray, line_counts: np.ndarray, titles: np
     recipes = np.arange(count)
     holds = csr_array((np.ones(len(lines), bool), (np.repeat(recipes, line_counts), lines)))
     sizes = holds.sum(1)
-    links = [np.where(titles >= 0, first_of_equals(titles), recipes)]
-    for _ in range(BANDS):
-        hashes = random.integers(1 << 64, size=(BAND_WIDTH, lines.max() + 1), dtype=np.uint64)
+    relatives = np.where(titles >= 0, first_of_equals(titles), recipes)  # for each, a recipe of its group
+    links = [(recipes, relatives.copy())]
+    scrambled = random.integers(1 << 32, size=lines.max() + 1, dtype=np.uint32)[lines]
+    for factors in random.integers(1 << 32, size=(BANDS, BAND_WIDTH), dtype=np.uint32) | 1:
+        buckets = sum(np.minimum.reduceat(scrambled * factor, starts) * np.uint64(factor) for factor in factors)
         # Each is compared with the first of its bucket only, so a bucket of any size takes linear time.
-        firsts = first_of_equals(np.sum([np.minimum.reduceat(row[lines], starts) for row in hashes], 0))
-        others = np.flatnonzero(firsts != recipes)
+        firsts = first_of_equals(buckets)
+        others = np.flatnonzero(relatives[firsts] != relatives)
         shared = holds[others].multiply(holds[firsts[others]]).sum(1)
-        apart = others[shared < LEAST_OVERLAP * (sizes[others] + sizes[firsts[others]] - shared)]
-        firsts[apart] = apart
-        links.append(firsts)
-    ends = (np.tile(recipes, len(links)), np.concatenate(links))
-    return connected_components(coo_array((np.ones(len(ends[0]), bool), ends), shape=(count, count)), False)[1]
+        alike = others[shared >= LEAST_OVERLAP * (sizes[others] + sizes[firsts[others]] - shared)]
+        relatives[alike] = relatives[firsts[alike]]
+        links.append((alike, firsts[alike]))
+    ends = np.hstack(links)
+    return connected_components(coo_array((np.ones(ends.shape[1], bool), ends), shape=(count, count)), False)[1]
 
 
 def choose_validation(groups: np.ndarray, seed: int) -> np.ndarray:
