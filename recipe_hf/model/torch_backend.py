@@ -9,6 +9,14 @@ from .packing import packed_view
 from .tables import Table
 
 
+def weights_of(module: Any) -> list[torch.Tensor]:
+    """Several times quicker than `parameters`, which names each."""
+    modules = [module]
+    for each in modules:
+        modules += filter(lambda child: child is not None, each._modules.values())
+    return [weight for each in modules for weight in each._parameters.values() if weight is not None]
+
+
 class TorchBackend:
     """A `RecipeModel` in evaluation mode, with arrays in and out."""
 
@@ -16,6 +24,8 @@ class TorchBackend:
         self.model = model
         self.packed: Any = None
         self.last_version: object = None
+        self.places: list[int] = []
+        self.samples: list[torch.Tensor] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.model,)  # packed weights cannot be copied or pickled
@@ -40,10 +50,12 @@ class TorchBackend:
         return self.model.heads.title_centre.float().cpu().numpy(), self.model.heads.title_axes.float().cpu().numpy()
 
     def version(self) -> object:
-        # A few weights from each tensor: fused optimizers do not count their writes in `_version`.
-        with torch.no_grad():
-            weights = list(self.model.encoder.parameters())
-            version = torch.cat([weight.view(-1)[:4] for weight in weights]).tolist(), [w.data_ptr() for w in weights]
+        weights = weights_of(self.model.encoder)
+        places = [weight.data_ptr() for weight in weights]
+        if places != self.places:
+            # A few values of each tensor: fused optimizers do not count their writes in `_version`.
+            self.places, self.samples = places, [weight.detach().view(-1)[:4] for weight in weights]
+        version = places, torch.cat(self.samples).tolist()
         if version != self.last_version:
             self.packed, self.last_version = None, version
         return version
