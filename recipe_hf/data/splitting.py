@@ -31,7 +31,7 @@ def near_duplicate_groups(lines: np.ndarray, line_counts: np.ndarray, titles: np
     links = [(recipes, relatives.copy())]
     scrambled = random.integers(1 << 32, size=lines.max() + 1, dtype=np.uint32)[lines]
     for factors in random.integers(1 << 32, size=(BANDS, BAND_WIDTH), dtype=np.uint32) | 1:
-        buckets = sum(np.minimum.reduceat(scrambled * factor, starts) * np.uint64(factor) for factor in factors)
+        buckets = np.sum([np.minimum.reduceat(scrambled * each, starts) * np.uint64(each) for each in factors], 0)
         # Each is compared with the first of its bucket only, so a bucket of any size takes linear time.
         firsts = first_of_equals(buckets)
         others = np.flatnonzero(relatives[firsts] != relatives)

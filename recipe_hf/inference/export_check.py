@@ -66,7 +66,7 @@ def check_export(model: Analyzer, export: Analyzer, precision: str) -> Agreement
     has_text = np.abs(expected["z_final"]).sum(1) > 0
     gaps = {}
     for name in expected:
-        rows = slice(None) if name == "line_nutriments" else has_text
+        rows = slice(None) if name.startswith("line_") else has_text
         gap = gaps[name] = gaps_between(expected[name][rows], found[name][rows])
         limits = [*ALLOWED_GAPS[precision].items(), *([(0.5, ALLOWED_NUTRIMENTS_GAP)] if name == "nutriments" else [])]
         if not all(np.quantile(gap, share, method="lower") <= limit for share, limit in limits):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from .decoding import Outputs, Prediction, decode
+from .ngrams import with_ngrams
 from .serializing import RecipeLike, SerializedRecipe, as_iterable, as_mapping, serialize
 from .tables import Table, build_table, spans, starts_of, tokenize
 
@@ -75,7 +76,7 @@ class Analyzer:
         while chunk := list(islice(waiting, RECIPES_PER_CHUNK)):
             self.follow_weights()
             serialized = [serialize(recipe) for recipe in chunk]
-            table = build_table(serialized, self.tokenizer)
+            table = with_ngrams(build_table(serialized, self.tokenizer))
             # Titles and lines pass through the same layers, so they share blocks.
             both = (np.concatenate([table[f"title_{part}"], table[f"line_{part}"]]) for part in ("ids", "lengths"))
             titles = len(table["title_lengths"])

@@ -17,10 +17,10 @@ from .dish import DishModel
 from .embedding import pack
 from .foods import FoodModel, Foods, NutrimentScale
 from .linear import Linear
-from .phrases import Phrases
+from .ngrams import PHRASE_SLOTS, SLOTS, SLOTS_PER_TOKEN
 from .pooling import mean_by, sum_by
 from .portions import SERVINGS_PER_PIECE, ServingsEstimator
-from .tables import ROLES
+from .tables import LEAST_MEASURED_SHARE, ROLES
 
 CONTEXT_WIDTH = 64
 USUAL_SERVING_GRAMS = 180.0
@@ -32,6 +32,7 @@ class Composition(NamedTuple):
     servings: Tensor  # (recipes,) stated, or else estimated
     servings_logits: Tensor  # (recipes, choices)
     familiarity: Tensor  # (recipes,) the share of the lines' n-grams that training met
+    line_familiarity: Tensor  # (lines,)
     line_channels: Tensor  # (lines, channels) they add up to the recipe's
     log_eaten: Tensor  # (lines,)
     foods: Foods
@@ -50,7 +51,7 @@ class Composer(nn.Module):
         hidden = config.encoder_config.hidden_size
         self.per_100g = config.basis == "per_100g"
         self.scale = NutrimentScale(config.channels)
-        self.bag = Bag(config.encoder_config.vocab_size, config.bag_size, config.bag_width, config.dropout / 2)
+        self.bag = Bag(SLOTS, config.bag_size, config.bag_width, config.dropout / 2)
         self.foods = FoodModel(hidden + config.bag_width, config)
         self.dish = DishModel(hidden + config.bag_width, config)
         self.servings = ServingsEstimator(config)
@@ -64,22 +65,24 @@ class Composer(nn.Module):
         self.eaten = Linear(CONTEXT_WIDTH, 1)
         self.nutrition = nn.Sequential(Linear(len(config.channels), CONTEXT_WIDTH), nn.GELU())
         self.meaning = Linear(config.dish_width + CONTEXT_WIDTH, config.meaning_dim)
-        self.phrases = Phrases(config)
+        self.phrases = Bag(PHRASE_SLOTS, config.phrases_size, config.phrases_dim)  # fitted after the two stages
         self.register_buffer("ingredients_centre", torch.zeros(hidden))
         self.register_buffer("ingredients_axes", torch.eye(hidden, config.ingredients_dim))
 
     def forward(self, table: Mapping[str, Tensor]) -> Composition:
-        """`table` is a batch in the layout of tables.py, with `{role}_vectors` (segments, hidden) added."""
+        """`table` is a batch in the layout of tables.py, with n-grams and `{role}_vectors` (segments, hidden) added."""
         count, dtype = table["servings"].shape[0], self.ingredients_centre.dtype
         segments, recipes, kinds = table["line_segments"], table["line_recipes"], table["line_kinds"]
         amounts, lengths = table["line_amounts"].to(dtype), table["line_lengths"].to(dtype)
         raw = {role: table[f"{role}_vectors"].to(dtype) for role in ROLES}
         vectors = {role: functional.layer_norm(rows, rows.shape[1:]) for role, rows in raw.items()}
 
-        bags, known = self.bag(table["line_ids"], table["line_lengths"])
+        bags, known = self.bag(table["line_slots"], SLOTS_PER_TOKEN * table["line_lengths"])
         bags = bags / lengths.clamp(min=1).sqrt()[:, None]
         foods = self.foods(torch.cat([vectors["line"], bags], 1), self.scale)
-        has_amounts = sum_by(amounts, recipes, count).index_select(0, recipes) > 0
+        is_unmeasured = kinds == int(Kind.NONE)
+        measured_share = mean_by((~is_unmeasured).to(dtype)[:, None], recipes, count)[:, 0]
+        has_amounts = measured_share.index_select(0, recipes) >= LEAST_MEASURED_SHARE
         say = torch.where(has_amounts, 1.0, UNMEASURED_SAY).to(dtype)[:, None]
         per_gram = with_gradient_scaled(foods.per_100g.index_select(0, segments) / 100, say)
         unit_grams = foods.log_grams.index_select(0, segments).gather(1, kinds[:, None])[:, 0].exp()
@@ -88,7 +91,7 @@ class Composer(nn.Module):
         # The dish is described with the foods as they are: its labels must not bend them.
         weighed = torch.stack([grams, grams * per_gram[:, 0]], 1).detach()
         totals = sum_by(weighed, recipes, count)
-        shares = (weighed / totals.clamp(min=1e-6).index_select(0, recipes)).mean(1, keepdim=True)
+        shares = (weighed / totals.clamp(min=1e-6).index_select(0, recipes) * has_amounts[:, None]).mean(1, True)
         dish = self.dish(table, vectors | {"line": torch.cat([vectors["line"], bags.detach()], 1)}, shares)
 
         # (lines, CONTEXT_WIDTH): the part that each line plays in its dish.
@@ -99,10 +102,10 @@ class Composer(nn.Module):
         )
         part = functional.gelu(context)
         votes = self.servings.votes(amounts * (kinds == int(Kind.COUNT)), self.votes(part))
-        servings_logits, estimate = self.servings(dish, *totals.unbind(1), sum_by(votes, recipes, count))
+        servings_logits, estimate = self.servings(dish, totals, measured_share, sum_by(votes, recipes, count))
         servings = torch.where(table["servings"] > 0, table["servings"].to(dtype), estimate.detach())
-        served = torch.where(kinds == int(Kind.NONE), unit_grams, grams / servings.index_select(0, recipes))
-        served = torch.where(has_amounts, served, self.guessed_grams(part, dish, recipes))
+        guessed = torch.where(has_amounts, unit_grams, self.guessed_grams(part, dish, recipes))
+        served = torch.where(is_unmeasured, guessed, grams / servings.index_select(0, recipes))
 
         log_eaten = self.log_eaten(context, served.detach(), per_gram[:, 0].detach(), recipes, count)
         eaten = served * log_eaten.exp()
@@ -114,13 +117,23 @@ class Composer(nn.Module):
         meaning = self.meaning(torch.cat([dish, self.nutrition(channels.detach())], 1))
         projected = (vectors["line"] - self.ingredients_centre) @ self.ingredients_axes
         ingredients = mean_by(projected.index_select(0, segments), recipes, count)
-        z_final = pack(meaning, ingredients, self.phrases(table, meaning), channels)
-        ngrams = sum_by(torch.stack([known.to(dtype), 2 * lengths], 1).index_select(0, segments), recipes, count)
-        familiarity = ngrams[:, 0] / ngrams[:, 1].clamp(min=1)
-        return Composition(z_final, servings, servings_logits, familiarity, line_channels, log_eaten, foods)
+        z_final = pack(meaning, ingredients, self.phrase_scores(table, count), channels)
+        ngrams = torch.stack([known.to(dtype), SLOTS_PER_TOKEN * lengths], 1).index_select(0, segments)
+        familiarity, line_familiarity = (
+            each[:, 0] / each[:, 1].clamp(min=1) for each in (sum_by(ngrams, recipes, count), ngrams)
+        )
+        return Composition(
+            z_final, servings, servings_logits, familiarity, line_familiarity, line_channels, log_eaten, foods
+        )
+
+    def phrase_scores(self, table: Mapping[str, Tensor], count: int) -> Tensor:
+        """(recipes, phrases_dim) for the commonest tags and categories, from the exact wording."""
+        if len(self.phrases.weight) == 1:
+            return self.phrases.weight.new_zeros(count, self.phrases.weight.shape[1])
+        return self.phrases(table["phrase_slots"], table["phrase_counts"])[0]
 
     def guessed_grams(self, part: Tensor, dish: Tensor, recipes: Tensor) -> Tensor:
-        """(lines,) in a serving. Where no line has an amount, none is merely "to taste": they share a usual serving."""
+        """(lines,) in a serving. Where few lines have an amount, the rest are not merely "to taste"."""
         weights = (6 * (self.guessed_share(part)[:, 0] / 2).tanh()).exp()
         serving = USUAL_SERVING_GRAMS * (3 * (self.guessed_serving(dish)[:, 0] / 3).tanh()).exp()
         return weights * (serving / sum_by(weights, recipes, dish.shape[0]).clamp(min=1e-6)).index_select(0, recipes)

@@ -7,6 +7,9 @@ from transformers.configuration_utils import SubConfigSpec
 from .format_version import FORMAT_VERSION, check_format_version
 
 LOSSES = ("reconstruction", "nutriments", "tags", "category", "servings", "grounding")
+SUMMARY_WIDTHS = {"title": 128, "line": 48, "step": 16}
+DROPOUT = 0.2
+OUTLIER_THRESHOLD = 0.1
 
 
 class RecipeConfig(PreTrainedConfig):
@@ -14,7 +17,7 @@ class RecipeConfig(PreTrainedConfig):
 
     model_type = "recipe"
     sub_configs_defaults: ClassVar = {"encoder_config": SubConfigSpec(AutoConfig, model_type="bert")}
-    keys_to_ignore_at_inference: ClassVar = ["losses", "line_nutriments"]
+    keys_to_ignore_at_inference: ClassVar = ["losses", "line_familiarity", "line_nutriments"]
 
     format_version: int = FORMAT_VERSION
     encoder_config: Any = None
@@ -37,21 +40,21 @@ class RecipeConfig(PreTrainedConfig):
 
     # Sizes
     bag_size: int = 0
-    bag_width: int = 64
-    line_width: int = 256
+    bag_width: int = 192
+    line_width: int = 192
     dish_width: int = 512
     meaning_dim: int = 192
     ingredients_dim: int = 128
     phrases_dim: int = 96
-    phrase_counts: dict[str, int] = field(default_factory=dict)  # by role
+    phrases_size: int = 0
     phrase_recipes: int = 0  # that the phrases were fitted on
     profile_dim: int = 96
-    summary_widths: dict[str, int] = field(default_factory=lambda: {"title": 128, "line": 48, "step": 16})
-    dropout: float = 0.2
+    summary_widths: dict[str, int] = field(default_factory=SUMMARY_WIDTHS.copy)
+    dropout: float = DROPOUT
 
     # Objectives
     loss_weights: dict[str, float] = field(default_factory=lambda: dict.fromkeys(LOSSES, 1.0))
-    outlier_threshold: float = 0.1
+    outlier_threshold: float = OUTLIER_THRESHOLD
 
     calibration: dict[str, Any] = field(default_factory=dict)
 

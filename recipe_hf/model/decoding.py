@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from .amounts import Kind
+from .intervals import doubts_of, intervals_of
 from .serializing import SerializedRecipe, read_known_line, texts_of
+from .tables import LEAST_MEASURED_SHARE
 
 Outputs = Mapping[str, np.ndarray]
 Prediction = dict[str, Any]
 
-CASES = ("estimated", "stated", "unmeasured")  # servings are estimated or stated, or few amounts were read
 UNITS = {Kind.NONE: None, Kind.MASS: "g", Kind.VOLUME: "ml", Kind.COUNT: "pieces"}
 
 NO_TEXT = "no text to read in title, ingredients or steps"
@@ -28,21 +29,6 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
 def softmax(logits: np.ndarray) -> np.ndarray:
     odds = np.exp(logits.astype(np.float64) - logits.max(1, keepdims=True, initial=-np.inf))
     return odds / odds.sum(1, keepdims=True)
-
-
-def floors_of(config: Any) -> np.ndarray:
-    floors = {channel["name"]: channel["floor"] for channel in config.channels}
-    return np.array([floors[name] for name in config.nutriment_names])
-
-
-def intervals_of(nutriments: np.ndarray, cases: np.ndarray, config: Any) -> np.ndarray:
-    """(recipes, nutriments, 2). NaN where the validation split had too few labels to tell."""
-    ratios = config.calibration.get("interval_ratios", {})
-    by_case = np.array(
-        [[ratios.get(case, {}).get(name, [np.nan] * 2) for name in config.nutriment_names] for case in CASES]
-    ).reshape(len(CASES), -1, 2)
-    floors = floors_of(config)[:, None]
-    return np.maximum((nutriments[:, :, None] + floors) * by_case[cases] - floors, 0)
 
 
 def tag_ground(z_final: np.ndarray, config: Any) -> np.ndarray:
@@ -83,14 +69,18 @@ def decode(
     names, tags, categories = config.nutriment_names, config.tag_names, config.category_names
     stated = np.array([recipe.servings > 0 for recipe in serialized])
     nutriments = outputs["nutriments"].astype(np.float64)
-    unmeasured = np.array([2 * sum(line.kind != Kind.NONE for line in r.lines) < len(r.lines) for r in serialized])
-    intervals = intervals_of(nutriments, np.where(unmeasured, 2, stated), config).round(3).tolist()
+    kinds = np.array([line.kind for recipe in serialized for line in recipe.lines], np.int64)
+    line_counts = np.array([len(recipe.lines) for recipe in serialized])
+    owners = np.repeat(np.arange(len(serialized)), line_counts)
+    unmeasured = np.bincount(owners[kinds != Kind.NONE], minlength=len(serialized)) < LEAST_MEASURED_SHARE * line_counts
+    doubts = doubts_of(outputs, kinds, owners, config)
+    intervals = intervals_of(nutriments, doubts, np.where(unmeasured, 2, stated), config).round(3).tolist()
     ground = tag_ground(outputs["z_final"], config)
     tag_odds = sigmoid(outputs["tag_logits"]) * ground[:, None]
     asserted = (tag_odds >= np.array(config.calibration.get("tag_thresholds", 0.5))) & (ground[:, None] >= 0.5)
     category_odds = softmax(outputs["category_logits"])
     unfamiliar = outputs["familiarity"] < config.calibration.get("least_familiarity", 0.0)
-    first_lines = np.cumsum([0] + [len(recipe.lines) for recipe in serialized])
+    first_lines = np.append(0, line_counts.cumsum())
     values, tag_rows, category_rows = nutriments.round(3).tolist(), tag_odds.round(6), category_odds.round(6)
 
     predictions = []

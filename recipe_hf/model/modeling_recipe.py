@@ -32,6 +32,7 @@ class RecipeOutput(ModelOutput):
     reconstruction: Tensor | None = None  # (recipes, summary_dim)
     servings: Tensor | None = None  # (recipes,) stated, or else estimated
     familiarity: Tensor | None = None  # (recipes,) the share of the lines' n-grams that training met
+    line_familiarity: Tensor | None = None  # (lines,)
     line_nutriments: Tensor | None = None  # (lines, nutriment_names)
     losses: dict[str, Tensor] | None = None
 
@@ -96,6 +97,7 @@ class RecipeModel(WholeFolderMixin, PreTrainedModel):  # type: ignore[misc]
             "reconstruction": readings.reconstruction,
             "servings": composition.servings,
             "familiarity": composition.familiarity,
+            "line_familiarity": composition.line_familiarity,
             "line_nutriments": composition.line_channels[:, self.reported],
         }
         return composition, readings, outputs

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from .linear import Linear
+from .tables import LEAST_MEASURED_SHARE
 
 # Cooks choose from few numbers, so the model gives a distribution over them, not a regression.
 CHOICES = (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 18, 20, 24, 30, 36, 42, 48, 60, 72, 96, 128, 200, 400)
@@ -37,10 +38,11 @@ class ServingsEstimator(nn.Module):
         numbers = pieces[:, None] * pieces.new_tensor(SERVINGS_PER_PIECE)
         return (3 * strengths[:, :, None] * self.closeness(numbers).clamp(min=-30).exp()).sum(1)
 
-    def forward(self, dish: Tensor, grams: Tensor, calories: Tensor, votes: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits over CHOICES, and the estimate, from the totals of the lines that have amounts."""
-        measured = (grams > 0).to(dish.dtype)
-        size = torch.stack([(grams + 30).log() - 7, (calories + 50).log() - 7.5, measured], 1) * measured[:, None]
+    def forward(self, dish: Tensor, totals: Tensor, measured: Tensor, votes: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits over CHOICES, and the estimate. `totals` are grams and calories, of the `measured` share of lines."""
+        grams, calories = totals.unbind(1)
+        size = torch.stack([(grams + 30).log() - 7, (calories + 50).log() - 7.5, measured], 1)
+        size = size * (measured[:, None] / LEAST_MEASURED_SHARE).clamp(max=1).square()
         hidden = self.hidden(torch.cat([dish, 2 * size], 1))
         centre = size[:, 1:2] + (7.5 - self.log_usual) + self.portion(hidden)
         logits = self.habit(hidden) + votes - 2 * (self.log_choices - centre).square()

@@ -4,6 +4,7 @@ from typing import Any
 from transformers import BatchFeature, PreTrainedTokenizerFast, ProcessorMixin
 
 from .errors import RecipeError
+from .ngrams import with_ngrams
 from .serializing import RecipeLike, serialize_all
 from .tables import build_table
 from .uploading import upload, upload_options
@@ -28,7 +29,8 @@ class RecipeProcessor(ProcessorMixin):
         for number, recipe in enumerate(serialized):
             if not recipe.lines:
                 raise RecipeError(f"Recipe {number} has no text in `title`, `ingredients` or `steps`.")
-        return BatchFeature(build_table(serialized, self.tokenizer.backend_tokenizer), tensor_type=return_tensors)
+        table = with_ngrams(build_table(serialized, self.tokenizer.backend_tokenizer))
+        return BatchFeature(table, tensor_type=return_tensors)
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, **options: Any) -> "RecipeProcessor":  # type: ignore[override]

@@ -18,6 +18,7 @@ import numpy as np
 from .serializing import SerializedRecipe
 
 ROLES = ("title", "line", "step")
+LEAST_MEASURED_SHARE = 0.5  # of a recipe's lines. Below it, the missing amounts are guessed
 TEXTS_PER_TOKENIZER_CALL = 4096
 
 Table = dict[str, np.ndarray]
@@ -59,16 +60,23 @@ def build_table(recipes: Iterable[SerializedRecipe], tokenizer: Any, first_lines
         "servings": np.array(servings, np.float32),
         "minutes": np.array(minutes, np.float32),
     }
-    for role in ROLES:
-        table[f"{role}_ids"], table[f"{role}_lengths"] = tokenize(tokenizer, list(numbers.pop(role)))
+    # One call for all roles, since waking the tokenizer's threads costs more than a recipe's text.
+    ends = np.cumsum([len(numbers[role]) for role in ROLES])[:-1]
+    ids, lengths = tokenize(tokenizer, [text for role in ROLES for text in numbers.pop(role)])
+    token_ends = np.append(0, lengths.cumsum())[ends]
+    for role, *tokens in zip(ROLES, np.split(ids, token_ends), np.split(lengths, ends), strict=True):
+        table[f"{role}_ids"], table[f"{role}_lengths"] = tokens
         table[f"{role}_segments"] = np.array(segments[role], np.int64)
         table[f"{role}_recipes"] = np.repeat(np.arange(len(servings)), np.array(counts[role], np.int64))
     return table
 
 
-def without_amounts(table: Table, hidden: np.ndarray) -> Table:
-    """`hidden` has a value for each recipe."""
-    kept = ~hidden[table["line_recipes"]]
+def without_amounts(table: Table, hidden: np.ndarray, spared: np.ndarray | None = None) -> Table:
+    """`hidden` has a value for each recipe, and `spared` the number of a line of it that keeps its amount."""
+    recipes = table["line_recipes"]
+    kept = ~hidden[recipes]
+    if spared is not None:
+        kept |= np.arange(len(recipes)) - np.searchsorted(recipes, recipes) == spared[recipes]
     return table | {name: table[name] * kept for name in ("line_amounts", "line_kinds")}  # 0 is Kind.NONE
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from transformers import TrainingArguments
 
-from ..model.configuration_recipe import LOSSES
+from ..model.configuration_recipe import DROPOUT, LOSSES, OUTLIER_THRESHOLD
 from ..model.errors import RecipeError
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -63,7 +63,7 @@ class RecipeTrainingArguments(TrainingArguments):
 
     step_layers: str | None = setting(None, "Encoder layers that steps pass through: a number, or all. Default: 1.")
     trainable_layers: str = setting("1", "Top layers that stage two fine-tunes: a number, or all (embeddings too).")
-    dropout: float = setting(0.2, "In the new layers. Unless 0, some titles, steps and amounts are hidden too.")
+    dropout: float = setting(DROPOUT, "In the new layers. Unless 0, some titles, steps and amounts are hidden too.")
     encoder_dropout: float = setting(0.0, "In the encoder, in stage two. It halves the speed on a CPU.")
 
     head_epochs: float | None = setting(None, "Passes in stage one. Default: from the size of the corpus.")
@@ -84,7 +84,9 @@ class RecipeTrainingArguments(TrainingArguments):
     category_weight: float = setting(1.5, "Of the category's cross-entropy.")
     servings_weight: float = setting(0.2, "Of the servings estimator's cross-entropy.")
     grounding_weight: float = setting(2.0, "Of the error against USDA's foods.")
-    outlier_threshold: float = setting(0.1, "In standard deviations: past it a nutriment's error grows linearly.")
+    outlier_threshold: float = setting(
+        OUTLIER_THRESHOLD, "In standard deviations: past it a nutriment's error grows linearly."
+    )
 
     logging_steps: float | None = setting(None, "Default: 30 times a stage.")  # type: ignore[assignment]
     save_steps: float | None = setting(None, "Default: 4 times a stage, and at least every 500 steps.")  # type: ignore[assignment]

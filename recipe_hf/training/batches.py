@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, Dataset
 
+from ..model.ngrams import with_ngrams
 from ..model.objectives import count_labels
 from ..model.tables import Table, without_amounts
 from .cache import Vectors
@@ -18,6 +19,7 @@ from .stages import Stage
 
 HIDDEN_SHARE = 0.2  # of titles, and of steps: many recipes come without them
 UNMEASURED_SHARE = 0.04  # of recipes, whose amounts are hidden
+SPARED_PLACES = 20  # the line at one of these keeps its amount, so about half of those recipes have one
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Material:
     servings: np.ndarray
     lessons: Table
     channels: list[str]
+    has_phrases: bool  # only a model that goes on from another has them during the stages
 
     def labels_of(self, rows: np.ndarray, lessons: np.ndarray) -> Table:
         return self.labels.take(rows, self.channels) | {
@@ -67,13 +70,14 @@ class Batches(Dataset):
         random = np.random.default_rng([self.seed, stage.number, step, 1])
         shown = random.random((2, len(rows))) >= HIDDEN_SHARE * self.hides_text
         unmeasured = random.random(len(rows)) < UNMEASURED_SHARE * self.hides_text
+        spared = random.integers(SPARED_PLACES, size=len(rows))
         weights = material.lessons["cumulative_weights"]
         lessons = np.searchsorted(weights, random.random(stage.lessons) * weights[-1]) if stage.lessons else NO_SEGMENTS
 
         mine = slice(part, None, self.parts)
         shown_roles = {"title": shown[0, mine], "step": shown[1, mine]}
         batch = material.corpus.take(rows[mine], material.cached(stage), lessons[mine], shown_roles)
-        batch = without_amounts(batch, unmeasured[mine])
+        batch = with_ngrams(without_amounts(batch, unmeasured[mine], spared[mine]), material.has_phrases)
         tensors = as_tensors(batch | material.labels_of(rows[mine], lessons[mine]))
         whole = tensors if self.parts == 1 else as_tensors(material.labels_of(rows, lessons))
         return tensors | {"label_counts": count_labels(whole)}

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..model.configuration_recipe import RecipeConfig
+from ..model.configuration_recipe import SUMMARY_WIDTHS, RecipeConfig
 from ..model.encoder import layers_of
 from ..model.modeling_recipe import RecipeModel
 from ..model.processing_recipe import RecipeProcessor
@@ -16,7 +16,6 @@ from .corpus import Corpus
 from .labels import Labels
 from .phrases import labelled_rows
 
-SUMMARY_WIDTHS = {"title": 128, "line": 48, "step": 16}
 INHERITED = ("bag_width", "line_width", "dish_width", "meaning_dim", "ingredients_dim", "phrases_dim", "profile_dim")
 
 
@@ -33,7 +32,7 @@ def build_model(
     columns = {name: values[corpus.training_rows] for name, values in labels.nutriments.items()}
     sizes = {name: getattr(old, name) for name in INHERITED} if old else {"ingredients_dim": min(128, hidden)}
     if old and old.phrase_recipes > len(labelled_rows(corpus, labels)):  # or else they are fitted afresh
-        sizes |= {"phrase_counts": old.phrase_counts, "phrase_recipes": old.phrase_recipes}
+        sizes |= {"phrases_size": old.phrases_size, "phrase_recipes": old.phrase_recipes}
     # With no labels of its own, a model reports what it knew, or what USDA's table teaches it.
     unlabelled = old.nutriment_names if old else list(CORE) if arguments.grounding_weight else []
     spellings = {name.casefold(): name for name in columns}
@@ -83,7 +82,7 @@ def carry_over(old: RecipeModel, new: RecipeModel) -> None:
     new.get_parameter("composer.nutrition.0.weight").zero_()  # a new channel does not disturb the old heads
     targets = new.composer.state_dict()
     for name, tensor in old.composer.state_dict().items():
-        if name in targets:
+        if new.config.phrases_size or not name.startswith("phrases."):
             copy_leading(tensor, targets[name])
     for head, field in (("tags", "tag_names"), ("category", "category_names")):
         source, target = getattr(old.heads, head), getattr(new.heads, head)

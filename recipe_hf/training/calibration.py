@@ -5,16 +5,20 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.optimize import minimize, minimize_scalar
+from scipy.optimize import minimize, minimize_scalar, nnls
 from scipy.special import log_softmax
 from torch import nn
 
-from ..model.decoding import floors_of, sigmoid
+from ..model.decoding import sigmoid
+from ..model.intervals import floors_of
 from ..model.modeling_recipe import RecipeModel
 from ..model.tables import Table
 from .validation import Validation
 
 COVERAGE = 0.9
+USUAL_GAPS = 0.99  # larger ones are mostly wrong labels
+EVEN_SHARE = 0.1  # of the mean width, which every recipe gets
+EVENNESS = 30.0  # in recipes: the pull towards one width for all
 PRIOR = 2.0  # the pull towards "already calibrated", which decides where labels are few
 THRESHOLDS = np.linspace(0.25, 0.75, 21)
 POSITIVES_FOR_OWN_THRESHOLD = 20
@@ -74,14 +78,26 @@ def calibrate_category(model: RecipeModel, logits: np.ndarray, labels: np.ndarra
     rescale(model.heads.category, np.full(logits.shape[1], slope), np.zeros(logits.shape[1]))
 
 
-def interval_ratios(predicted: np.ndarray, labels: np.ndarray, config: Any) -> dict[str, list[float]]:
-    """Split conformal intervals on the log-like scale. They take 9 labels or more."""
-    floors, ratios = floors_of(config), {}
-    for name, gaps in zip(config.nutriment_names, np.log((labels + floors) / (predicted + floors)).T, strict=True):
-        gaps = np.sort(np.abs(gaps[~np.isnan(gaps)]))
+def fit_widths(doubts: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    """Weights under which `doubts @ weights` follows `gaps`. None is negative, so no doubt narrows an interval."""
+    usual = gaps.clip(1e-6, max(np.quantile(gaps, USUAL_GAPS), 1e-6))
+    pull = np.diag(np.sqrt(EVENNESS) * np.append(0, np.maximum(doubts[:, 1:].std(0), 0.003)))
+    weights = (1 - EVEN_SHARE) * nnls(np.vstack([doubts, pull]), np.pad(usual, (0, len(pull))))[0]
+    weights[0] += EVEN_SHARE * usual.mean()
+    return weights
+
+
+def interval_weights(predicted: np.ndarray, doubts: np.ndarray, labels: np.ndarray, config: Any) -> dict[str, Any]:
+    """Conformal intervals on the log-like scale. They take 9 labels or more."""
+    floors, fitted = floors_of(config), {}
+    all_gaps = np.abs(np.log((labels + floors) / (predicted + floors)))
+    for column, name in enumerate(config.nutriment_names):
+        known = ~np.isnan(all_gaps[:, column])
+        gaps, own = all_gaps[known, column], doubts[known, column]
         if (rank := math.ceil(COVERAGE * (len(gaps) + 1) - 1e-9)) <= len(gaps):
-            ratios[name] = [round(math.exp(sign * gaps[rank - 1]), 5) for sign in (-1, 1)]
-    return ratios
+            weights = fit_widths(own, gaps)
+            fitted[name] = (weights * np.sort(gaps / (own @ weights))[rank - 1]).round(5).tolist()
+    return fitted
 
 
 def calibrate(model: RecipeModel, validation: Validation, labels: Table) -> None:
@@ -91,12 +107,16 @@ def calibrate(model: RecipeModel, validation: Validation, labels: Table) -> None
         config.calibration["tag_thresholds"] = calibrate_tags(model, outputs["tag_logits"], labels["tag_labels"])
     if config.category_names:
         calibrate_category(model, outputs["category_logits"], labels["category_labels"])
+
+    def weights_for(outputs: Table, rows: Any = slice(None)) -> dict[str, Any]:
+        stated = labels["nutriment_labels"][rows]
+        return interval_weights(outputs["nutriments"][rows], outputs["doubts"][rows], stated, config)
+
     stated = np.concatenate([batch["servings"] for batch in validation.batches]) > 0
-    nutriments = labels["nutriment_labels"]
-    estimated = interval_ratios(validation.outputs(with_servings=False)["nutriments"], nutriments, config)
-    config.calibration["interval_ratios"] = {
+    estimated = weights_for(validation.outputs(with_servings=False))
+    config.calibration["interval_weights"] = {
         "estimated": estimated,
-        "unmeasured": interval_ratios(validation.outputs(with_amounts=False)["nutriments"], nutriments, config),
-        "stated": estimated | interval_ratios(outputs["nutriments"][stated], nutriments[stated], config),
+        "unmeasured": weights_for(validation.outputs(with_amounts=False)),
+        "stated": estimated | weights_for(outputs, stated),
     }
     config.calibration["least_familiarity"] = round(FAMILIARITY_SHARE * float(np.median(outputs["familiarity"])), 4)

@@ -1,49 +1,48 @@
-"""A logistic regression on token pairs for each common label, blended into the tag and category heads.
+"""Regressions on the exact wording for each common label, blended into the tag and category heads.
 
-It errs where the pooled vectors do not, so the blend beats both. Trained along with the heads, it overfits instead.
+They err where the pooled vectors do not, so the blend beats both. Trained along with the heads, they overfit instead.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from scipy import sparse
 from scipy.special import logit
-from sklearn.linear_model import LogisticRegression
 from torch import nn
 
+from ..model.bags import Bag
 from ..model.modeling_recipe import RecipeModel
-from ..model.phrases import Phrases
-from ..model.tables import ROLES
+from ..model.ngrams import PHRASE_SLOTS, SLOTS, phrases_of
+from ..model.tables import Table
 from .corpus import Corpus
 from .labels import Labels
 from .processes import progress
-from .vocabulary import commonest_rows, slot_counts
+from .regressions import USUAL_SHARES, Examples, fit_shares
+from .validation import Validation
+from .vocabulary import commonest_rows
 
-MOST_PHRASES = {"title": 12_000, "line": 16_000, "step": 24_000}
-LEAST_RECIPES = 2  # that have a phrase
+MOST_PHRASES = 60_000
 LEAST_EXAMPLES = 5  # with a label, and without it
 MOST_RECIPES = 40_000
-INVERSE_PENALTY = 5.0
-PHRASES_SHARE = 0.5  # of a blended logit
+RECIPES_PER_CHUNK = 4096
 
 
-class WeightedCounts(NamedTuple):
-    features: sparse.csr_array  # (recipes, phrases) as `Phrases` sums them
-    bag_rows: np.ndarray  # (slots,)
-    weights: np.ndarray  # (phrases,) more for the rarer
+def slots_held(corpus: Corpus, rows: np.ndarray) -> sparse.csr_array:
+    """(recipes, PHRASE_SLOTS) of 0 and 1."""
+    chunks = np.array_split(rows, len(rows) // RECIPES_PER_CHUNK + 1)
+    slots, counts = map(np.concatenate, zip(*(phrases_of(corpus.take(chunk, {})) for chunk in chunks), strict=True))
+    return sparse.csr_array((np.ones(len(slots)), slots, np.append(0, counts.cumsum())), (len(rows), PHRASE_SLOTS))
 
 
-def weighted_counts(corpus: Corpus, role: str, rows: np.ndarray, vocab_size: int) -> WeightedCounts:
-    counts = slot_counts(corpus, role, rows, vocab_size)
-    recipes = np.bincount(counts.indices, minlength=counts.shape[1])
-    bag_rows = commonest_rows(recipes, MOST_PHRASES[role], LEAST_RECIPES)
-    slots = np.flatnonzero(bag_rows)[np.argsort(bag_rows[bag_rows > 0])]
-    tokens = np.maximum(counts.sum(1) / 2, 1)
-    rarity = 1 + np.log((1 + len(rows)) / (1 + recipes[slots]))
-    features = sparse.diags_array(tokens**-0.5) @ counts[:, slots] @ sparse.diags_array(rarity)
-    length = np.sqrt(max(features.power(2).sum() / len(rows), 1.0))  # each role gets the same say
-    return WeightedCounts(features / length, bag_rows, rarity / length)
+def truths(labels: Labels, rows: np.ndarray) -> Table:
+    """For each head: (recipes, labels) of 0 and 1, or NaN where unknown."""
+    taken = labels.take(rows, ["calories"])
+    numbers = taken["category_labels"][:, None]
+    categories = np.where(numbers < 0, np.float32("nan"), numbers == np.arange(len(labels.category_names)))
+    return {"category": categories, "tag": taken["tag_labels"]}
+
+
+def known_rows(truth: np.ndarray) -> np.ndarray:
+    return ~np.isnan(truth).all(1)
 
 
 def commonest_labels(truth: np.ndarray, most: int) -> np.ndarray:
@@ -56,65 +55,55 @@ def labelled_rows(corpus: Corpus, labels: Labels) -> np.ndarray:
     return rows[labels.tags_known[rows] | (labels.categories[rows] >= 0)]
 
 
-def fit_label(examples: sparse.csr_array, truth: np.ndarray) -> tuple[np.ndarray, float]:
-    """Weights and intercept. A rare label's examples count for more, or the penalty would flatten it."""
-    boost = max(1 / truth.mean() - 1, 1) ** 0.5
-    regression = LogisticRegression(
-        C=INVERSE_PENALTY, class_weight={0: 1, 1: boost}, solver="liblinear", dual=True, tol=0.5, random_state=0
-    ).fit(examples, truth)
-    return regression.coef_[0], regression.intercept_[0] - np.log(boost) / 2
-
-
 @torch.no_grad()
-def blend(head: nn.Linear, label: int, column: int | None, intercept: float) -> None:
-    head.weight[label] *= 1 - PHRASES_SHARE
-    head.bias[label] += PHRASES_SHARE * (intercept - head.bias[label])
-    if column is not None:
-        head.weight[label, column] = PHRASES_SHARE
-
-
-@torch.no_grad()
-def add_phrases(model: RecipeModel, corpus: Corpus, labels: Labels, quiet: bool) -> None:
+def add_phrases(model: RecipeModel, corpus: Corpus, labels: Labels, validation: Validation, quiet: bool) -> None:
     config, heads, labelled = model.config, model.heads, labelled_rows(corpus, labels)
-    if config.phrase_counts:  # kept from a model that was trained on more recipes
+    if config.phrases_size:  # kept from a model that was trained on more recipes
         return
-    rows = labelled[np.linspace(0, len(labelled), min(len(labelled), MOST_RECIPES), endpoint=False, dtype=int)]
     for head in (heads.decoder, heads.tags, heads.category):
         head.weight[:, heads.phrase_columns] = 0  # their input was zero, so training never shaped them
-    taken = labels.take(rows, ["calories"])
-    tags, numbers = taken["tag_labels"], taken["category_labels"][:, None]
-    categories = np.where(numbers < 0, np.float32("nan"), numbers == np.arange(len(config.category_names)))
-    room = config.phrases_dim
-    chosen_categories = commonest_labels(categories, room - len(commonest_labels(tags, room // 2)))
-    chosen_tags = commonest_labels(tags, room - len(chosen_categories))
-    if not len(chosen_categories) + len(chosen_tags):
+    rows = labelled[np.linspace(0, len(labelled), min(len(labelled), MOST_RECIPES), endpoint=False, dtype=int)]
+    truth, held_out_truth, room = truths(labels, rows), truths(labels, corpus.validation_rows), config.phrases_dim
+    chosen = {"category": commonest_labels(truth["category"], room - len(commonest_labels(truth["tag"], room // 2)))}
+    chosen["tag"] = commonest_labels(truth["tag"], room - len(chosen["category"]))
+    has = slots_held(corpus, rows)
+    bag_rows = commonest_rows(np.bincount(has.indices, minlength=PHRASE_SLOTS), MOST_PHRASES)
+    if not (bag_rows.any() and any(map(len, chosen.values()))):
         return
-    parts = [weighted_counts(corpus, role, rows, config.encoder_config.vocab_size) for role in ROLES]
-    features = sparse.hstack([part.features for part in parts], "csr")
-    if not features.shape[1]:
-        return
+    slots = np.flatnonzero(bag_rows)[np.argsort(bag_rows[bag_rows > 0])]
+    has, held_out = has[:, slots], slots_held(corpus, corpus.validation_rows)[:, slots]
+    outputs = validation.outputs() if validation.recipes else {}
 
-    weights, columns = np.zeros((features.shape[1], room), np.float32), iter(range(room))
-    for head, truth, chosen in ((heads.category, categories, chosen_categories), (heads.tags, tags, chosen_tags)):
-        known = ~np.isnan(truth).all(1)
-        examples = features[known]
-        examples.indices, examples.indptr = sparse.safely_cast_index_arrays(examples)  # liblinear takes only int32
-        for label, column in zip(
-            progress("Fitting phrases", quiet, iterable=chosen, leave=False), columns, strict=False
-        ):
-            weights[:, column], intercept = fit_label(examples, truth[known, label])
-            blend(head, label, heads.phrase_columns.start + column, intercept)
-    if len(chosen_categories):
+    bag, first = Bag(PHRASE_SLOTS, len(slots), room), 0
+    for name, head in (("category", heads.category), ("tag", heads.tags)):
+        own, is_exclusive, known = chosen[name], name == "category", known_rows(truth[name])
+        if not len(own):
+            continue
+        examples, known_truth = Examples(has[known], slots // SLOTS), truth[name][known]
+        shown = progress("Fitting phrases", quiet, iterable=own, leave=False)
+        fitted = np.array([examples.fit(known_truth[:, label]) for label in shown])  # (labels, 2, phrases + 1)
         # Categories compete, so the rare ones are blended too, with how rare they are.
-        for label in np.setdiff1d(np.arange(categories.shape[1]), chosen_categories):
-            blend(
-                heads.category, label, None, logit((np.nansum(categories[:, label]) + 1) / ((numbers >= 0).sum() + 2))
-            )
+        blended = np.arange(known_truth.shape[1]) if is_exclusive else own
+        intercepts = np.tile(logit((known_truth.sum(0) + 1.0) / (len(known_truth) + 2))[:, None], 2)
+        intercepts[own] = fitted[:, :, -1]
 
-    config.phrase_recipes = len(labelled)
-    config.phrase_counts = {role: len(part.weights) for role, part in zip(ROLES, parts, strict=True)}
-    phrases = model.composer.phrases = Phrases(config).to(model.device).eval()
-    blocks = np.split(weights, np.cumsum(list(config.phrase_counts.values()))[:-1])
-    for role, part, block in zip(ROLES, parts, blocks, strict=True):
-        phrases.get_buffer(f"{role}.rows").copy_(torch.from_numpy(part.bag_rows))
-        phrases.get_parameter(f"{role}.weight")[1:] = torch.from_numpy(block * part.weights[:, None])
+        shares = USUAL_SHARES
+        if (judged := known_rows(held_out_truth[name])).any():
+            scores = np.tile(intercepts, (judged.sum(), 1, 1))
+            scores[:, own] += np.stack([held_out[judged] @ weights[:, :-1].T for weights in fitted], 1)
+            logits = np.dstack([outputs[f"{name}_logits"][judged], scores])[:, blended]
+            shares = fit_shares(logits, held_out_truth[name][judged][:, blended], is_exclusive)
+        columns = first + np.arange(len(own))
+        bag.weight[1:, columns] = torch.tensor(shares[1:] @ fitted[:, :, :-1]).T.float()
+        blend(head, blended, shares[0], intercepts[blended] @ shares[1:])
+        head.weight[own, heads.phrase_columns.start + columns] = 1
+        first += len(own)
+
+    bag.rows.copy_(torch.from_numpy(bag_rows))
+    model.composer.phrases = bag.to(model.device).eval()
+    config.phrases_size, config.phrase_recipes = len(slots), len(labelled)
+
+
+def blend(head: nn.Linear, labels: np.ndarray, share: float, shifts: np.ndarray) -> None:
+    head.weight[labels] *= share
+    head.bias[labels] = share * head.bias[labels] + torch.tensor(shifts).to(head.bias)

@@ -40,8 +40,7 @@ def prepare(
 
     old = base.previous
     kept = old.composer.bag.rows.numpy() if old else None
-    vocab_size = base.encoder.config.vocab_size
-    bag = built_once(folder / "bag", lambda: {"rows": choose_bag_rows(corpus, len(lessons), vocab_size, kept)})
+    bag = built_once(folder / "bag", lambda: {"rows": choose_bag_rows(corpus, len(lessons), kept)})
     model = build_model(base, corpus, labels, bag["rows"], basis, arguments)
     model.to(arguments.device)  # type: ignore[arg-type]
 
@@ -55,4 +54,5 @@ def prepare(
     servings = built_once(
         folder / "servings", lambda: {"labels": servings_labels(corpus, calories, vectors["line"], lesson_labels)}
     )
-    return model, Material(corpus, labels, vectors, summaries["summaries"], servings["labels"], lesson_labels, channels)
+    targets = summaries["summaries"], servings["labels"], lesson_labels
+    return model, Material(corpus, labels, vectors, *targets, channels, model.config.phrases_size > 0)

@@ -1,6 +1,8 @@
 """Sharing cores and work among the processes of a run."""
 
+import ctypes
 import os
+import platform
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -15,6 +17,8 @@ from ..model.errors import RecipeError
 
 Result = TypeVar("Result")
 
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # of malloc.h
+
 
 def use_cores(threads: int | None) -> None:
     # `accelerate launch` and torchrun set one thread where the user set nothing.
@@ -25,6 +29,14 @@ def use_cores(threads: int | None) -> None:
         threads = max(1, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
     if threads:
         torch.set_num_threads(threads)
+
+
+def keep_freed_memory() -> None:
+    """glibc would hand a step's large tensors back to the system, and every step would fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        library = ctypes.CDLL(None)
+        library.mallopt(M_TRIM_THRESHOLD, 256 << 20)
+        library.mallopt(M_MMAP_THRESHOLD, 32 << 20)
 
 
 def describe_hardware() -> str:

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 from ..data.spreadsheet import write_csv
 from ..files import whole_file
-from ..model.decoding import floors_of
+from ..model.intervals import floors_of
 from ..model.modeling_recipe import RecipeModel
 from ..model.torch_backend import TorchBackend
 from .batches import Material

@@ -26,7 +26,7 @@ from .card import RunFacts, render_card
 from .folder import OutputFolder, read_json, write_json
 from .phrases import add_phrases
 from .preparation import prepare
-from .processes import describe_hardware, on_main, say, use_cores
+from .processes import describe_hardware, keep_freed_memory, on_main, say, use_cores
 from .publishing import check_can_push, push_finished
 from .records import RecordFacts, map_records, recipes_at, write_records
 from .review import review_labels
@@ -46,6 +46,7 @@ def train(
     Returns the last stage's trainer, which holds the finished model, or None if that folder held it already.
     """
     use_cores(arguments.threads)
+    keep_freed_memory()
     check_can_optimize(arguments)
     if arguments.push_to_hub:
         on_main(lambda: check_can_push(arguments))
@@ -146,7 +147,7 @@ class Run:
         model, corpus, labels = self.model, self.material.corpus, self.material.labels
         config, validation = model.config, self.validation(stages[-1])
         figures = {"Stage 1": review["figures"]} | {f"Stage {stages[-1].number}": validation.figures()}
-        add_phrases(model, corpus, labels, bool(self.arguments.disable_tqdm))
+        add_phrases(model, corpus, labels, validation, bool(self.arguments.disable_tqdm))
         config.calibration["tag_ground"] = review["tag_ground"]
         predictions, embeddings = [], np.zeros((0, config.projection_dim), np.float32)
         if self.held_out:

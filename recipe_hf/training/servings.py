@@ -8,7 +8,7 @@ from sklearn.preprocessing import normalize
 
 from ..model.amounts import Kind
 from ..model.foods import USUAL_GRAMS
-from ..model.tables import Table, spans
+from ..model.tables import LEAST_MEASURED_SHARE, Table, spans
 from .cache import Vectors
 from .corpus import Corpus
 
@@ -52,7 +52,7 @@ def servings_labels(corpus: Corpus, calories: np.ndarray | None, vectors: Vector
     if calories is None:
         return labels
     measured = np.add.reduceat(arrays["line_kinds"] != Kind.NONE, corpus.first_uses["line"], dtype=np.int64)
-    telling = np.isnan(labels) & (calories > 0) & (2 * measured > arrays["line_counts"])
+    telling = np.isnan(labels) & (calories > 0) & (measured >= LEAST_MEASURED_SHARE * arrays["line_counts"])
     rows = corpus.training_rows[telling[corpus.training_rows]]
     if len(rows) and len(lessons["lesson_grams"]):
         labels[rows] = implied_servings(corpus, rows, calories[rows], vectors, lessons)

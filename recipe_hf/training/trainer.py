@@ -25,7 +25,8 @@ from .publishing import push_model
 from .stages import Stage, prepare_encoder
 
 # By the start of a weight's name. A row of the bag is in few batches, and the dish overfits sooner than the foods.
-RATE_FACTORS = {"composer.bag.": 3.0, "composer.dish.": 0.33, "composer.meaning.": 0.33, "heads.": 0.33, "": 1.0}
+RATE_FACTORS = {"composer.bag.": 6.0, "composer.dish.": 0.33, "composer.meaning.": 0.33, "heads.": 0.33, "": 1.0}
+BAG_DECAY_SHARE = 0.15  # at its high rate, a rare row would fade before it is met again
 STEPS_BETWEEN_GPU_SYNCS = 10
 
 
@@ -151,7 +152,8 @@ class RecipeTrainer(Trainer):
         for name, weight in self.model.named_parameters():
             if weight.requires_grad:
                 rate = next(rate for prefix, rate in rates.items() if name.startswith(prefix))
-                groups.setdefault((rate, self.args.weight_decay * (weight.ndim > 1)), []).append(weight)
+                share = BAG_DECAY_SHARE if name.startswith("composer.bag.") else weight.ndim > 1
+                groups.setdefault((rate, self.args.weight_decay * share), []).append(weight)
         optimizer_class, options = self.get_optimizer_cls_and_kwargs(self.args, self.model)
         self.optimizer = optimizer_class(
             [{"params": weights, "lr": rate, "weight_decay": decay} for (rate, decay), weights in groups.items()],

@@ -7,7 +7,9 @@ import torch
 
 from ..evaluation.figures import measure
 from ..model.decoding import Prediction, decode
+from ..model.intervals import doubts_of
 from ..model.modeling_recipe import RecipeModel
+from ..model.ngrams import with_ngrams
 from ..model.records import Recipe
 from ..model.serializing import serialize_all
 from ..model.tables import ROLES, Table, without_amounts
@@ -21,7 +23,7 @@ def encoded_batches(
 ) -> Iterator[Table]:
     backend = TorchBackend(model.eval())
     for start in range(0, len(rows), size):
-        batch = corpus.take(rows[start : start + size], cached)
+        batch = with_ngrams(corpus.take(rows[start : start + size], cached))
         for role in set(ROLES) - set(cached):
             batch[f"{role}_vectors"] = backend.encode(role, batch[f"{role}_ids"], batch[f"{role}_lengths"])
         yield batch
@@ -38,9 +40,13 @@ class Validation:
 
     @torch.no_grad()
     def outputs(self, with_servings: bool = True, with_amounts: bool = True) -> Table:
-        backend = TorchBackend(self.model)
-        batches = (without_amounts(batch, np.full(len(batch["servings"]), not with_amounts)) for batch in self.batches)
-        parts = [backend.compose(batch | {"servings": batch["servings"] * with_servings}) for batch in batches]
+        """The model's, and the `doubts` of intervals.py."""
+        backend, parts = TorchBackend(self.model), []
+        for batch in self.batches:
+            batch = without_amounts(batch, np.full(len(batch["servings"]), not with_amounts))
+            outputs = backend.compose(batch | {"servings": batch["servings"] * with_servings})
+            doubts = doubts_of(outputs, batch["line_kinds"], batch["line_recipes"], self.model.config)
+            parts.append({**outputs, "doubts": doubts})
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def predictions(self, outputs: Table) -> list[Prediction]:

@@ -6,8 +6,9 @@ import pytest
 from runs import config_of
 
 from recipe_hf.inference.loading import load_analyzer
-from recipe_hf.model.decoding import FEW_AMOUNTS, NO_GROUND, floors_of, intervals_of, sigmoid, tag_ground
-from recipe_hf.training.calibration import best_threshold, fit_platt, interval_ratios
+from recipe_hf.model.decoding import FEW_AMOUNTS, NO_GROUND, sigmoid, tag_ground
+from recipe_hf.model.intervals import DOUBTS, doubts_of, intervals_of
+from recipe_hf.training.calibration import best_threshold, fit_platt, interval_weights
 from recipe_hf.training.channels import impossible_values
 from recipe_hf.training.review import fit_tag_ground
 
@@ -24,15 +25,29 @@ def test_the_threshold_falls_between_the_classes():
     assert 0.3 < best_threshold(np.array([0.1, 0.3, 0.36, 0.9]), np.array([0, 0, 1, 1])) <= 0.36
 
 
-def test_intervals_cover_nine_in_ten_new_labels():
-    random = np.random.default_rng(0)
-    config = SimpleNamespace(nutriment_names=["calories"], channels=[{"name": "calories", "floor": 30.0}])
-    predicted = random.uniform(20, 900, (8000, 1))
-    labels = predicted * np.exp(0.1 * random.standard_t(3, predicted.shape))
-    config.calibration = {"interval_ratios": {"stated": interval_ratios(predicted[:4000], labels[:4000], config)}}
-    low, high = intervals_of(predicted[4000:], np.ones(4000, int), config)[:, 0].T
-    assert np.mean((low <= labels[4000:, 0]) & (labels[4000:, 0] <= high)) == pytest.approx(0.9, abs=0.02)
-    assert interval_ratios(predicted[:8], labels[:8], config) == {}
+CONFIG = {"nutriment_names": ["calories"], "channels": [{"name": "calories", "floor": 30.0}]}
+
+
+def test_intervals_cover_nine_in_ten_new_labels_of_sure_and_of_doubtful_recipes():
+    random, config = np.random.default_rng(0), SimpleNamespace(**CONFIG)
+    predicted, doubts = random.uniform(200, 900, (8000, 1)), np.zeros((8000, 1, DOUBTS))
+    is_doubtful = random.random(8000) < 0.3
+    doubts[:, 0, 0], doubts[:, 0, -1] = 1, 0.2 * is_doubtful
+    labels = predicted * np.exp((0.08 + 0.4 * doubts[:, :, -1]) * random.standard_t(5, predicted.shape))
+    weights = interval_weights(predicted[:4000], doubts[:4000], labels[:4000], config)
+    config.calibration = {"interval_weights": {"stated": weights}}
+    low, high = intervals_of(predicted, doubts, np.ones(8000, int), config)[:, 0].T
+    inside = ((low <= labels[:, 0]) & (labels[:, 0] <= high))[4000:]
+    assert inside.mean() == pytest.approx(0.9, abs=0.02)
+    assert [inside[is_doubtful[4000:] == kind].mean() for kind in (0, 1)] == pytest.approx([0.9, 0.9], abs=0.05)
+    assert interval_weights(predicted[:8], doubts[:8], labels[:8], config) == {}
+
+
+def test_doubts_are_shares_of_the_nutriment():
+    outputs = {"nutriments": np.array([[170.0]]), "line_nutriments": np.array([[150.0], [20.0]])}
+    outputs["line_familiarity"] = np.array([1.0, 0.5])
+    doubts = doubts_of(outputs, np.array([1, 3]), np.array([0, 0]), SimpleNamespace(**CONFIG))
+    assert doubts[0, 0] == pytest.approx([1, 0, 0.75, 0, 0.1, 0.05])
 
 
 def test_a_kind_of_recipe_that_is_never_tagged_gives_no_ground():
@@ -77,13 +92,12 @@ def test_a_wrong_label_is_listed_and_does_not_steer(trained, few_recipes):
 
 def test_lines_without_amounts_make_a_serving_with_an_interval_of_its_own(model_dir):
     analyzer, names = load_analyzer(str(model_dir)), ["chicken", "rice", "onion"]
-    recipes = [{"ingredients": lines, "servings": 4} for lines in (names, [*names, "1 g salt"])]
-    guessed, to_taste = analyzer.predict(recipes)
-    assert guessed["nutriments"]["calories"] > 3 * to_taste["nutriments"]["calories"]
-    assert FEW_AMOUNTS in guessed["warnings"]
-    ratio, floor = (
-        analyzer.config.calibration["interval_ratios"]["unmeasured"]["calories"][1],
-        floors_of(analyzer.config)[0],
-    )
-    high = (guessed["nutriments"]["calories"] + floor) * ratio - floor
-    assert guessed["intervals"]["calories"][1] == pytest.approx(high, abs=0.01)
+    recipes = [{"ingredients": names + ["1 g salt"] * count, "servings": 4} for count in (0, 1, 3)]
+    guessed, partly, to_taste = analyzer.predict(recipes)
+    assert min(each["nutriments"]["calories"] for each in (guessed, partly)) > 3 * to_taste["nutriments"]["calories"]
+    assert [FEW_AMOUNTS in each["warnings"] for each in (guessed, partly, to_taste)] == [True, True, False]
+    flat = {"unmeasured": 1.0, "stated": 0.0}
+    analyzer.config.calibration["interval_weights"] = {
+        case: {"calories": [width] + [0] * (DOUBTS - 1)} for case, width in flat.items()
+    }
+    assert [np.ptp(each["intervals"]["calories"]) > 0 for each in analyzer.predict(recipes)] == [True, True, False]

@@ -4,12 +4,18 @@ import numpy as np
 import pytest
 import torch
 from runs import config_of
+from scipy import sparse
+from tiny import make_tokenizer
 
 from recipe_hf.data.starter.corpus import load_starter
 from recipe_hf.inference.loading import load_analyzer
+from recipe_hf.model.ngrams import phrases_of
 from recipe_hf.model.portions import CHOICES, ServingsEstimator
+from recipe_hf.model.serializing import serialize_all
+from recipe_hf.model.tables import build_table
 from recipe_hf.training.cache import Vectors
 from recipe_hf.training.corpus import Corpus
+from recipe_hf.training.regressions import USUAL_SHARES, Examples, fit_shares
 from recipe_hf.training.servings import USUAL_SERVINGS, servings_labels
 
 
@@ -21,10 +27,38 @@ def test_phrases_learn_a_label_that_one_word_decides(trained):
     starter = load_starter()
     # The heads learn nothing at this rate, so what the model knows comes from the phrases.
     folder = trained("--head_learning_rate", "0", recipes=[marked(r, n % 2) for n, r in enumerate(starter[::4])])
-    assert config_of(folder)["phrase_counts"].keys() == {"title", "line", "step"}
+    assert config_of(folder)["phrases_size"] > 0
     unseen = [marked(recipe, n % 2) for n, recipe in enumerate(starter[1::16])]
     predictions = load_analyzer(str(folder)).predict(unseen)
     assert [(p["tags"], p["category"]) for p in predictions] == [(r["tags"], r["category"]) for r in unseen]
+
+
+def test_a_recipe_has_each_phrase_once_and_apart_by_role():
+    recipes = [{"ingredients": ["salt"]}, {"ingredients": ["salt", "1 g salt"], "steps": ["salt salt salt"]}]
+    slots, counts = phrases_of(build_table(serialize_all(recipes), make_tokenizer().backend_tokenizer))
+    # The word and the word at a start; in the step, also the word after itself.
+    assert counts.tolist() == [2, 5] and len(set(slots[2:])) == 5
+    assert set(slots[:2]) < set(slots[2:])
+
+
+def test_the_narrow_regression_keeps_the_phrases_that_decide():
+    has = np.random.default_rng(0).random((600, 200)) < 0.1
+    broad, narrow = Examples(sparse.csr_array(1.0 * has), np.ones(200, int)).fit(1.0 * (has[:, 3] | has[:, 7]))[:, :-1]
+    assert set(np.argsort(broad)[-2:]) == set(np.flatnonzero(abs(narrow) > 1)) == {3, 7}
+    assert np.count_nonzero(narrow) < 50 < np.count_nonzero(broad)
+
+
+@pytest.mark.parametrize("is_exclusive", [False, True])
+def test_the_blend_follows_the_validation_labels(is_exclusive):
+    random = np.random.default_rng(0)
+    logits = random.normal(0, 3, (4000, 5, 3))
+    odds = logits @ [0.1, 0.0, 0.9]
+    if is_exclusive:
+        truth = np.eye(5)[(odds + random.gumbel(size=odds.shape)).argmax(1)]
+    else:
+        truth = 1.0 * (odds + random.logistic(size=odds.shape) > 0)
+    assert fit_shares(logits, truth, is_exclusive) == pytest.approx([0.1, 0.0, 0.9], abs=0.05)
+    assert fit_shares(logits[:0], truth[:0], is_exclusive) == pytest.approx(USUAL_SHARES)
 
 
 def estimate(**odds):
