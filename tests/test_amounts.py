@@ -60,7 +60,7 @@ VOLUMES = [
     ("2 cups carrots, 1/2-inch dice", 2 * CUP, "carrot, 1/2 inch dice"),
     ("1 tbsp olive oil ($0.16)", TBSP, "olive oil"),
     ("1 cup dry quinoa (3 cups cooked)", CUP, "dry quinoa"),
-    ("1 cup sugar (or 100g honey)", CUP, "sugar, or honey"),
+    ("1 cup sugar (or 100g honey)", CUP, "sugar"),
     ("2 tbsp tomato paste (6 oz can)", 2 * TBSP, "tomato paste, can"),
     ("2 tbsp oil, plus 500ml for frying", 2 * TBSP, "oil, plus for frying"),
 ]
@@ -135,6 +135,21 @@ def test_tells_the_weight_of_each_from_the_total(line, grams):
 )
 def test_an_amount_of_each_counts_once_for_every_food(foods, count):
     assert read_line(f"2 tsp each {foods}").amount == pytest.approx(2 * TSP * count, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("line", "text"),
+    [
+        ("1 lb ground beef (or turkey, chicken or pork), browned", "ground beef, browned"),
+        ("1 cup milk (warm, almond works too)", "milk, warm"),
+        ("1 tsp salt (skip if using salted butter)", "salt"),
+        ("1 cup Greek, or other dressing", "greek, or other dressing"),
+        ("1 tbsp oil (or as needed)", "oil, or as needed"),
+        ("1 cup butter or margarine", "butter or margarine"),
+    ],
+)
+def test_substitutes_and_advice_are_not_the_food(line, text):
+    assert read_line(line).text == text
 
 
 @pytest.mark.parametrize(

@@ -58,6 +58,7 @@ def test_a_description_is_put_in_a_cooks_order(description, wording):
     ("line", "grams", "calories"),
     [
         ("1 cup all-purpose flour", 125, 455),
+        ("1 cup cooked jasmine rice", 165, 215),
         ("125 g maida", 125, 455),
         ("1 cup packed brown sugar", 220, 836),
         ("2 tablespoons olive oil", 27, 239),

@@ -53,6 +53,11 @@ _NOISE = re.compile(
     r"(?:see|note|notes|such as|like|i|i'm|we|my|e g|eg|available|recipe (?:follow|below|here)|click|affiliate|"
     r"link|preferably|from \d|from one|you'll|you can|at room temperature$|room temp(?:erature)?$|total$|in total$)\b"
 )
+# In brackets, a substitute or a piece of advice names foods that are not in the dish.
+_ASIDE = re.compile(
+    r"(?:or(?! (?:to taste|as|more|less))|any|sub)\b|.*\b(?:i|you|we|my|use|using|used|work|substitute|swap|"
+    r"instead|recommend|recommended|prefer|skip|omit|don't|also|(?:is|are) fine|to make)\b"
+)
 
 
 @lru_cache(maxsize=1 << 16)
@@ -86,7 +91,7 @@ def join_words(tokens: list[str], is_measured: bool) -> str:
     """
     clauses: list[str] = []
     clause: list[str] = []
-    previous = ""
+    previous, is_bracketed, is_aside = "", False, False
     for token in [*tokens, ","]:
         if token in _BREAKS:
             if token == "-" and previous[-1:].isdigit():
@@ -94,9 +99,11 @@ def join_words(tokens: list[str], is_measured: bool) -> str:
             if token == ")" and not clauses:
                 continue  # "(9 inch) pie crust"
             text = _join_clause(clause, is_first=not clauses) if clause else ""
-            if text:
+            is_aside = is_aside or bool(is_bracketed and clauses and _ASIDE.match(" ".join(clause)))
+            if text and not is_aside:
                 clauses.append(text)
-            clause, previous = [], ""
+            is_bracketed = token == "(" or (is_bracketed and token != ")")
+            clause, previous, is_aside = [], "", is_aside and is_bracketed and token != "("
             continue
         word = standard_word(token)
         is_filler = word in _FILLER or (word == "of" and previous in PIECES)

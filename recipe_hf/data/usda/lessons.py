@@ -15,6 +15,7 @@ from .table import load_foods
 _WEIGHT_BY_RANK = {3: 8.0, 2: 3.0, 1: 1.0}
 _DERIVED_SHARE = 0.3  # of its name's weight, for a text made by rule
 _USDA_WEIGHT = 0.15
+_DRY_SHARE, _COOKED_GRAMS_PER_ML = 0.36, 0.7  # of boiled rice, pasta and pulses; the rest is water
 
 # Every text costs a pass through the transformer, so rarer names get fewer variations.
 _PREPARATIONS_BY_RANK = {3: 18, 2: 4, 1: 1}
@@ -38,6 +39,7 @@ def load_lessons() -> list[Lesson]:
     drafts = chain(
         (_named(*name) for name in names),
         chain.from_iterable(_in_pieces(*name) for name in names),
+        chain.from_iterable(_cooked(*name) for name in names),
         chain.from_iterable(_prepared(*name) for name in names),
         _from_descriptions(),
     )
@@ -77,6 +79,13 @@ def _in_pieces(ingredient: Ingredient, position: int) -> Iterator[Lesson]:
             yield piece
             if position == 0 and ingredient.rank > 1:
                 yield from (_apply(each, piece) for each in PIECE_PREPARATIONS.get(word, []))
+
+
+def _cooked(ingredient: Ingredient, position: int) -> Iterator[Lesson]:
+    named = _named(ingredient, position)
+    if ingredient.form in ("grain", "pulse") and not named.text.startswith(("dry", "dried", "uncooked", "raw")):
+        nutriments = {name: value * _DRY_SHARE for name, value in named.nutriments.items()}
+        yield Lesson(f"cooked {named.text}", nutriments, _COOKED_GRAMS_PER_ML, None, named.weight)
 
 
 def _prepared(ingredient: Ingredient, position: int) -> Iterator[Lesson]:
