@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..inference.collection_arrays import unit_rows
 from ..model.serializing import texts_of
 from .comparison import Labelled
 
@@ -33,8 +34,7 @@ MEASURES: dict[str, tuple[Callable[[Labelled], Any], Callable[[Any, Any], float]
 
 
 def directions(sample: Sequence[tuple[Labelled, np.ndarray]]) -> np.ndarray:
-    vectors = np.array([vector for _, vector in sample], np.float32)
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+    return unit_rows(np.array([vector for _, vector in sample], np.float32))
 
 
 def neighbour_figures(sample: Sequence[tuple[Labelled, np.ndarray]]) -> dict[str, float]:

@@ -47,7 +47,9 @@ def page_rows(stream: IO[bytes], name: str, context: Context) -> Iterator[Row]:
     try:
         from recipe_scrapers import scrape_html
     except ImportError:
-        raise RecipeError("reading saved pages needs an extra: pip install 'recipe-hf[pages]'") from None
+        raise RecipeError(
+            "reading saved pages needs an extra. In recipe-hf's folder, run: pip install '.[pages]'"
+        ) from None
 
     page = whole_text(stream, context, limits.ROW_CHARACTERS)
     limits.check(page.count("<"), limits.PAGE_TAGS, "HTML tags in a page")
