@@ -9,7 +9,7 @@ from .format_version import FORMAT_VERSION, check_format_version
 LOSSES = ("reconstruction", "nutriments", "tags", "category", "servings", "grounding")
 SUMMARY_WIDTHS = {"title": 128, "line": 48, "step": 16}
 DROPOUT = 0.2
-OUTLIER_THRESHOLD = 0.1
+OUTLIER_THRESHOLD = 0.05
 
 
 class RecipeConfig(PreTrainedConfig):

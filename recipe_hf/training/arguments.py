@@ -78,12 +78,12 @@ class RecipeTrainingArguments(TrainingArguments):
     adam_beta2: float = setting(0.99, "AdamW's.")
     bf16: bool | None = setting(None, "Default: on a GPU that has it.", nargs="?", const=True)  # type: ignore[assignment]
 
-    reconstruction_weight: float = setting(3.0, "Of the summary's squared error. 0 turns a loss off.")
-    nutriments_weight: float = setting(20.0, "Of the nutriments' squared error.")
+    reconstruction_weight: float = setting(5.0, "Of the summary's squared error. 0 turns a loss off.")
+    nutriments_weight: float = setting(35.0, "Of the nutriments' squared error.")
     tags_weight: float = setting(20.0, "Of the tags' binary cross-entropy.")
-    category_weight: float = setting(1.5, "Of the category's cross-entropy.")
+    category_weight: float = setting(3.0, "Of the category's cross-entropy.")
     servings_weight: float = setting(0.2, "Of the servings estimator's cross-entropy.")
-    grounding_weight: float = setting(2.0, "Of the error against USDA's foods.")
+    grounding_weight: float | None = setting(None, "Of the error on USDA's foods. Default: more for fewer recipes.")
     outlier_threshold: float = setting(
         OUTLIER_THRESHOLD, "In standard deviations: past it a nutriment's error grows linearly."
     )
@@ -135,15 +135,19 @@ class RecipeTrainingArguments(TrainingArguments):
         for name in ("step_layers", "trainable_layers"):
             if (value := getattr(self, name)) is not None and not (str(value).isdecimal() or value == "all"):
                 raise RecipeError(f"--{name} is {value!r}. Give a number, or all.")
-        if not any(self.loss_weights.values()):
+        if all(weight == 0 for weight in self.loss_weights.values()):
             raise RecipeError("Every loss has weight 0, so there is nothing to train.")
         no_second_stage = self.num_train_epochs == 0 or str(self.trainable_layers) == "0"
         if self.max_steps == 0 or (self.head_epochs == 0 and no_second_stage):
             raise RecipeError("Both stages have no steps, so there is nothing to train.")
 
     @property
-    def loss_weights(self) -> dict[str, float]:
+    def loss_weights(self) -> dict[str, Any]:
         return {loss: getattr(self, f"{loss}_weight") for loss in LOSSES}
+
+    @property
+    def is_grounded(self) -> bool:
+        return self.grounding_weight != 0
 
     def affecting_weights(self) -> dict[str, str]:
         """The settings that a resumed run must share with the broken one. None of them is a path or a secret."""

@@ -1,5 +1,8 @@
 """A model for this corpus: new, or carrying over what a trained one learned."""
 
+import math
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -16,6 +19,7 @@ from .corpus import Corpus
 from .labels import Labels
 from .phrases import labelled_rows
 
+GROUNDING_FOR_ONE_RECIPE, MOST_GROUNDING = 700.0, 40.0
 INHERITED = ("bag_width", "line_width", "dish_width", "meaning_dim", "ingredients_dim", "phrases_dim", "profile_dim")
 
 
@@ -23,6 +27,16 @@ def step_layers_of(base: Base, arguments: RecipeTrainingArguments) -> int:
     if arguments.step_layers is None:
         return base.previous.config.step_layers if base.previous else 1
     return arguments.layer_count("step_layers", len(layers_of(base.encoder)), least=1)
+
+
+def grounding_weight(arguments: RecipeTrainingArguments, nutriments: Table, old: Any) -> float:
+    """USDA's figures are a prior: the fewer recipes have nutriments, the more they count."""
+    if arguments.grounding_weight is not None:
+        return arguments.grounding_weight
+    labelled = max(((~np.isnan(values)).sum() for values in nutriments.values()), default=0)
+    # A trained model has met more recipes than these.
+    most = (old and old.loss_weights["grounding"]) or MOST_GROUNDING
+    return min(round(GROUNDING_FOR_ONE_RECIPE / math.sqrt(max(labelled, 1)), 1), most)
 
 
 def build_model(
@@ -34,7 +48,7 @@ def build_model(
     if old and old.phrase_recipes > len(labelled_rows(corpus, labels)):  # or else they are fitted afresh
         sizes |= {"phrases_size": old.phrases_size, "phrase_recipes": old.phrase_recipes}
     # With no labels of its own, a model reports what it knew, or what USDA's table teaches it.
-    unlabelled = old.nutriment_names if old else list(CORE) if arguments.grounding_weight else []
+    unlabelled = old.nutriment_names if old else list(CORE) if arguments.is_grounded else []
     spellings = {name.casefold(): name for name in columns}
     kept = [{**c, "name": spellings.get(c["name"].casefold(), c["name"])} for c in (old.channels if old else [])]
     config = RecipeConfig(  # type: ignore[call-arg]
@@ -50,7 +64,7 @@ def build_model(
         bag_size=int(bag_rows.max()),
         summary_widths={role: min(width, hidden) for role, width in SUMMARY_WIDTHS.items()},
         dropout=arguments.dropout,
-        loss_weights=arguments.loss_weights,
+        loss_weights=arguments.loss_weights | {"grounding": grounding_weight(arguments, columns, old)},
         outlier_threshold=arguments.outlier_threshold,
         **reading_settings(base),
         **sizes,

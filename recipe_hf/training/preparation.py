@@ -24,7 +24,7 @@ from .vocabulary import choose_bag_rows
 def prepare(
     base: Base, records: pa.Table, training_count: int, basis: str, folder: Path, arguments: RecipeTrainingArguments
 ) -> tuple[RecipeModel, Material]:
-    lessons = load_lessons() if arguments.grounding_weight else []
+    lessons = load_lessons() if arguments.is_grounded else []
     texts, tokenizer = [lesson.text for lesson in lessons], base.tokenizer.backend_tokenizer
     seed = arguments.seed if arguments.data_seed is None else arguments.data_seed
     quiet = bool(arguments.disable_tqdm)

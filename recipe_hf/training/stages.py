@@ -51,14 +51,13 @@ def plan_stages(arguments: RecipeTrainingArguments, model: RecipeModel, recipes:
     first, second = batch_size(usual), batch_size(min(usual, FINE_TUNING_BATCH))
     epochs = max(HEAD_EPOCHS, min(MOST_HEAD_EPOCHS, HEAD_RECIPES // recipes))
     head_steps = max(epochs * (recipes // first), LEAST_HEAD_STEPS_GOING_ON if going_on else LEAST_HEAD_STEPS)
-    grounded = arguments.grounding_weight > 0
     stages = [
         Stage(
             number=1,
             title="Stage 1: new layers",
             steps=steps(arguments.head_epochs, first, head_steps),
             batch_size=first,
-            lessons=HEAD_LESSONS * grounded,
+            lessons=HEAD_LESSONS * arguments.is_grounded,
             head_learning_rate=rate,
             trainable_layers=0,
             trains_embeddings=False,
@@ -69,7 +68,7 @@ def plan_stages(arguments: RecipeTrainingArguments, model: RecipeModel, recipes:
             title="Stage 2: with the encoder",
             steps=steps(arguments.num_train_epochs, second, FINE_TUNING_STEPS) if trainable else 0,
             batch_size=second,
-            lessons=second * grounded,
+            lessons=second * arguments.is_grounded,
             head_learning_rate=rate * FINE_TUNING_HEAD_SHARE,
             trainable_layers=trainable,
             trains_embeddings=arguments.trainable_layers == "all",

@@ -3,7 +3,9 @@
 import gzip
 import json
 import math
+from types import SimpleNamespace
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
@@ -12,6 +14,7 @@ from tiny import write_jsonl
 
 from recipe_hf.inference.loading import load_analyzer
 from recipe_hf.training.arguments import RecipeTrainingArguments
+from recipe_hf.training.building import grounding_weight
 from recipe_hf.training.run import train
 
 
@@ -91,3 +94,13 @@ def test_every_container_of_the_same_records_is_the_same_run(run, trained, few_r
         assert "Done already" in run("--train_file", tmp_path / name).output
     settings = {"model_name_or_path": str(encoder_dir), "max_steps": 2, "grounding_weight": 0}
     assert train(RecipeTrainingArguments(output_dir=str(folder), **settings), few_recipes) is None
+
+
+def test_usda_counts_for_more_where_fewer_recipes_have_nutriments(tmp_path):
+    def weight(labelled, old=None, **flags):
+        calories = np.where(np.arange(50_000) < labelled, 300.0, np.nan)
+        return grounding_weight(RecipeTrainingArguments(output_dir=str(tmp_path), **flags), {"calories": calories}, old)
+
+    assert [weight(0), weight(400), weight(40_000)] == [40, 35, 3.5]
+    assert weight(400, old=SimpleNamespace(loss_weights={"grounding": 3.5})) == 3.5
+    assert weight(400, grounding_weight=0) == 0
