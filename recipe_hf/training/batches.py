@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, Dataset
 
+from ..model.configuration_recipe import RecipeConfig
 from ..model.ngrams import with_ngrams
 from ..model.objectives import count_labels
 from ..model.tables import Table, without_amounts
@@ -30,8 +31,11 @@ class Material:
     summaries: np.ndarray
     servings: np.ndarray
     lessons: Table
-    channels: list[str]
-    has_phrases: bool  # only a model that goes on from another has them during the stages
+    config: RecipeConfig
+
+    @property
+    def channels(self) -> list[str]:
+        return [channel["name"] for channel in self.config.channels]
 
     def labels_of(self, rows: np.ndarray, lessons: np.ndarray) -> Table:
         return self.labels.take(rows, self.channels) | {
@@ -77,7 +81,8 @@ class Batches(Dataset):
         mine = slice(part, None, self.parts)
         shown_roles = {"title": shown[0, mine], "step": shown[1, mine]}
         batch = material.corpus.take(rows[mine], material.cached(stage), lessons[mine], shown_roles)
-        batch = with_ngrams(without_amounts(batch, unmeasured[mine], spared[mine]), material.has_phrases)
+        batch = without_amounts(batch, unmeasured[mine], spared[mine])
+        batch = with_ngrams(batch, phrases=material.config.phrases_size > 0)
         tensors = as_tensors(batch | material.labels_of(rows[mine], lessons[mine]))
         whole = tensors if self.parts == 1 else as_tensors(material.labels_of(rows, lessons))
         return tensors | {"label_counts": count_labels(whole)}

@@ -96,6 +96,8 @@ def interval_weights(predicted: np.ndarray, doubts: np.ndarray, labels: np.ndarr
         gaps, own = all_gaps[known, column], doubts[known, column]
         if (rank := math.ceil(COVERAGE * (len(gaps) + 1) - 1e-9)) <= len(gaps):
             weights = fit_widths(own, gaps)
+            # One standard error more, since these same labels have shaped the widths.
+            rank = min(rank + round(math.sqrt(COVERAGE * (1 - COVERAGE) * len(gaps))), len(gaps))
             fitted[name] = (weights * np.sort(gaps / (own @ weights))[rank - 1]).round(5).tolist()
     return fitted
 

@@ -55,4 +55,4 @@ def prepare(
         folder / "servings", lambda: {"labels": servings_labels(corpus, calories, vectors["line"], lesson_labels)}
     )
     targets = summaries["summaries"], servings["labels"], lesson_labels
-    return model, Material(corpus, labels, vectors, *targets, channels, model.config.phrases_size > 0)
+    return model, Material(corpus, labels, vectors, *targets, model.config)

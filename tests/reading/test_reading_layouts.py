@@ -147,7 +147,7 @@ def test_a_page_needs_a_recipe_and_the_extra(save, monkeypatch):
     with pytest.raises(RecipeError, match=r"no readable schema\.org Recipe"):
         read(path)
     monkeypatch.setitem(sys.modules, "recipe_scrapers", None)
-    with pytest.raises(RecipeError, match=r"recipe-hf\[pages\]"):
+    with pytest.raises(RecipeError, match=r"pip install '\.\[pages\]'"):
         read(path)
 
 

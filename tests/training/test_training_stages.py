@@ -7,6 +7,7 @@ from runs import assert_same_weights, changed_in_encoder, config_of, record_of, 
 
 from recipe_hf.inference.loading import load_analyzer, load_model
 from recipe_hf.model.configuration_recipe import LOSSES
+from recipe_hf.model.ngrams import with_ngrams
 from recipe_hf.training.arguments import DEFAULT_ENCODER, RecipeTrainingArguments
 from recipe_hf.training.batches import Batches, Items
 from recipe_hf.training.run import train
@@ -97,7 +98,7 @@ def test_cached_and_uncached_paths_agree(encoder_dir, few_recipes, tmp_path, lay
     uncached = {name: value for name, value in batch.items() if not name.endswith("_vectors")}
     torch.testing.assert_close(dict(model(**batch)), dict(model(**uncached)), atol=1e-5, rtol=1e-4)
 
-    table = material.corpus.take(np.arange(len(few_recipes)), material.cached(trainer.stage))
+    table = with_ngrams(material.corpus.take(np.arange(len(few_recipes)), material.cached(trainer.stage)))
     from_corpus = model(**{name: torch.tensor(array) for name, array in table.items()}).z_final
     assert np.abs(from_corpus.detach().numpy() - load_analyzer(tmp_path).embed(few_recipes)).max() < 1e-5
 
