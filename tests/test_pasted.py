@@ -55,6 +55,14 @@ def test_a_subheading_stays_a_heading():
     assert recipe["ingredients"] == ["Lemon curd:", "3 lemons"]
 
 
+@pytest.mark.parametrize(
+    "label", ["320 kcal", "320 calories per serving", "Serves 4 | 320 kcal", "1,340 kJ / 320 kcal"]
+)
+def test_calories_that_lead_a_line_are_a_label_unless_a_food_follows(label):
+    recipe = read_pasted(f"Toast\n{label}\n2 eggs\n100 cal pita\nBoil the eggs well.")
+    assert (recipe["ingredients"], recipe["steps"]) == (["2 eggs", "100 cal pita"], ["Boil the eggs well."])
+
+
 def test_reads_back_the_starter_recipes_under_any_headings_and_markers():
     rng = random.Random(0)
     for recipe in load_starter():

@@ -47,7 +47,7 @@ _SECTION_HEADINGS = {
 _NUTRIMENT_STATEMENT = re.compile(
     rf"(?:(?:about|approx\.?|each serving(?: has| provides| contains)?:?) )?"
     rf"(?:{_NUTRIMENT}(?: per \w{{1,10}})?[ :=|-]{{1,4}}[<~]?\d|"
-    r"\d[\d.,]{{0,7}} ?(?:kcal|calories|cals?|kj)\b(?! [a-oq-z])|"
+    r"\d[\d.,]{0,7} ?(?:kcal|calories|cals?|kj)\b(?! (?!per\b|each\b|a serving)[a-z])|"
     rf"\d[\d.,]{{0,7}} ?m?g {_NUTRIMENT}(?:$| ?[,;|]))",
     re.I,
 )

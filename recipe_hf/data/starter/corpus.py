@@ -16,8 +16,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from recipe_hf.data.usda.table import Food, load_foods
-from recipe_hf.model.records import Recipe
+from ...model.records import Recipe
+from ..usda.table import Food, load_foods
 
 NUTRIMENTS = (
     "calories",
