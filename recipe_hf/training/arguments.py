@@ -69,7 +69,7 @@ class RecipeTrainingArguments(TrainingArguments):
     head_epochs: float | None = setting(None, "Passes in stage one. Default: from the size of the corpus.")
     head_learning_rate: float | None = setting(None, "Of the new layers. Default: 3e-3, or 5e-4 when going on.")
     num_train_epochs: float | None = setting(None, "Passes in stage two. Default: a short fixed schedule.")  # type: ignore[assignment]
-    learning_rate: float = setting(5e-5, "Of the encoder, in stage two.")
+    learning_rate: float = setting(2e-5, "Of the encoder, in stage two.")
     max_steps: int = setting(-1, "The most optimizer steps in each stage.")
     per_device_train_batch_size: int | None = setting(None, "Recipes. Default: from the size of the corpus.")  # type: ignore[assignment]
     per_device_eval_batch_size: int = setting(512, "Recipes.")

@@ -1,6 +1,5 @@
 """A model for this corpus: new, or carrying over what a trained one learned."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from .corpus import Corpus
 from .labels import Labels
 from .phrases import labelled_rows
 
-GROUNDING_FOR_ONE_RECIPE, MOST_GROUNDING = 700.0, 40.0
+GROUNDING_FOR_ONE_RECIPE, GROUNDING_DECAY, MOST_GROUNDING = 1300.0, 0.6, 40.0
 INHERITED = ("bag_width", "line_width", "dish_width", "meaning_dim", "ingredients_dim", "phrases_dim", "profile_dim")
 
 
@@ -36,7 +35,7 @@ def grounding_weight(arguments: RecipeTrainingArguments, nutriments: Table, old:
     labelled = max(((~np.isnan(values)).sum() for values in nutriments.values()), default=0)
     # A trained model has met more recipes than these.
     most = (old and old.loss_weights["grounding"]) or MOST_GROUNDING
-    return min(round(GROUNDING_FOR_ONE_RECIPE / math.sqrt(max(labelled, 1)), 1), most)
+    return min(round(GROUNDING_FOR_ONE_RECIPE / max(int(labelled), 1) ** GROUNDING_DECAY, 1), most)
 
 
 def build_model(

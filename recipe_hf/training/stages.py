@@ -11,7 +11,7 @@ from ..model.tables import ROLES
 from .arguments import RecipeTrainingArguments
 
 SMALLEST_BATCH, LARGEST_BATCH, STEPS_PER_EPOCH = 16, 256, 100
-HEAD_RECIPES, HEAD_EPOCHS, MOST_HEAD_EPOCHS = 1_000_000, 4, 32  # a smaller corpus gets more passes
+HEAD_RECIPES, HEAD_EPOCHS, MOST_HEAD_EPOCHS = 1_300_000, 4, 32  # a smaller corpus gets more passes
 LEAST_HEAD_STEPS, HEAD_LEARNING_RATE = 1500, 3e-3
 LEAST_HEAD_STEPS_GOING_ON, HEAD_LEARNING_RATE_GOING_ON = 300, 5e-4
 HEAD_LESSONS = 384

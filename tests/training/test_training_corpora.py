@@ -101,6 +101,6 @@ def test_usda_counts_for_more_where_fewer_recipes_have_nutriments(tmp_path):
         calories = np.where(np.arange(50_000) < labelled, 300.0, np.nan)
         return grounding_weight(RecipeTrainingArguments(output_dir=str(tmp_path), **flags), {"calories": calories}, old)
 
-    assert [weight(0), weight(400), weight(40_000)] == [40, 35, 3.5]
+    assert [weight(0), weight(1024), weight(32_768)] == [40, 20.3, 2.5]
     assert weight(400, old=SimpleNamespace(loss_weights={"grounding": 3.5})) == 3.5
     assert weight(400, grounding_weight=0) == 0
