@@ -10,7 +10,7 @@ import transformers
 from torch import Tensor, nn
 
 from .errors import RecipeError
-from .windows import CPU_BLOCK_TOKENS, GPU_BLOCK_TOKENS, blocks
+from .windows import CPU_BLOCK_TOKENS, GPU_BLOCK_TOKENS, MOST_TOKENS_IN_A_ROW, Row, blocks, one_row
 
 # Where each supported architecture keeps its list of layers.
 LAYER_PATHS = {
@@ -60,6 +60,14 @@ def encode_block(
     return (states * weights[:, :, None]).sum(1)
 
 
+def encode_row(encoder: Any, row: Row, vectors: Tensor) -> Tensor:
+    """One recipe's segments differ in length, so as blocks they would be padded by half, or take several calls."""
+    input_ids, position_ids, windows, segments, shares = (torch.from_numpy(array).to(vectors.device) for array in row)
+    mask = torch.where(windows[:, None] == windows, 0.0, torch.finfo(encoder.dtype).min).to(encoder.dtype)
+    outputs = encoder(input_ids=input_ids[None], position_ids=position_ids[None], attention_mask=mask[None, None])
+    return vectors.index_add_(0, segments, outputs.last_hidden_state[0].float() * shares[:, None])
+
+
 def embed_together(encoder: Any, id_blocks: list[Tensor]) -> Sequence[Tensor | None]:
     """Each look-up makes a gradient as large as the vocabulary, so a table that is trained gets only one."""
     table = encoder.get_input_embeddings()
@@ -73,10 +81,11 @@ def encode_segments(encoder: Any, ids: np.ndarray, lengths: np.ndarray, config: 
     """(segments, hidden), in fp32."""
     device = encoder.device
     vectors = torch.zeros(len(lengths), encoder.config.hidden_size, device=device, dtype=torch.float32)
-    parts = [
-        [torch.from_numpy(array).to(device, non_blocking=True) for array in block]
-        for block in blocks(ids, lengths, config, CPU_BLOCK_TOKENS if device.type == "cpu" else GPU_BLOCK_TOKENS)
-    ]
+    cut = blocks(ids, lengths, config, CPU_BLOCK_TOKENS if device.type == "cpu" else GPU_BLOCK_TOKENS)
+    # The other types count positions, or build their masks, in ways of their own.
+    if encoder.config.model_type == "bert" and 0 < len(ids) + 2 * len(lengths) <= MOST_TOKENS_IN_A_ROW:
+        return encode_row(encoder, one_row(cut), vectors)
+    parts = [[torch.from_numpy(array).to(device, non_blocking=True) for array in block] for block in cut]
     embedded = embed_together(encoder, [input_ids for input_ids, *_ in parts])
     for (input_ids, mask, segments, shares), rows in zip(parts, embedded, strict=True):
         vectors.index_add_(0, segments, encode_block(encoder, input_ids, mask, rows) * shares[:, None])

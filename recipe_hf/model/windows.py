@@ -1,7 +1,7 @@
 """Segments as the padded blocks that a transformer takes: long ones in several windows, and like lengths together."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,17 @@ GPU_BLOCK_TOKENS = 65536
 # One more call of the transformer costs as much as this share of a full block, so less padding is not worth a call.
 CALL_COST = 1 / 16
 ROW_MULTIPLE = 16  # oneDNN compiles and keeps a kernel for each count of tokens, so counts are rounded up to this
+MOST_TOKENS_IN_A_ROW = 320  # attention grows with the square, and past this costs more than padding does
+
+
+class Row(NamedTuple):
+    """Windows end to end. Each array is (tokens,)."""
+
+    input_ids: np.ndarray
+    position_ids: np.ndarray
+    windows: np.ndarray
+    segments: np.ndarray
+    shares: np.ndarray  # a segment's vector is the sum of its tokens' states, by these weights
 
 
 class Block(NamedTuple):
@@ -52,3 +63,15 @@ def blocks(ids: np.ndarray, lengths: np.ndarray, config: Any, block_tokens: int)
         input_ids[np.arange(len(rows))[:, None], len(prefix) + size[:, None] + np.arange(len(suffix))] = suffix
         mask = np.arange(input_ids.shape[1]) < np.maximum(size + specials, 1)[:, None]
         yield Block(input_ids, mask.astype(np.int64), segments[rows], shares[rows])
+
+
+def one_row(parts: Iterable[Block]) -> Row:
+    """The blocks without their padding, but for a last window of no weight that fills up to ROW_MULTIPLE."""
+    rows, first = [], 0
+    for input_ids, mask, segments, shares in parts:
+        windows, places = mask.nonzero()
+        weights = shares / mask.sum(1, dtype=np.float32)
+        rows.append(Row(input_ids[windows, places], places, first + windows + 1, segments[windows], weights[windows]))
+        first += len(mask)
+    filler = -sum(len(row.shares) for row in rows) % ROW_MULTIPLE
+    return Row(*(np.concatenate([*arrays, np.zeros(filler, arrays[0].dtype)]) for arrays in zip(*rows, strict=True)))
