@@ -78,6 +78,8 @@ def decode(
     ground = tag_ground(outputs["z_final"], config)
     tag_odds = sigmoid(outputs["tag_logits"]) * ground[:, None]
     asserted = (tag_odds >= np.array(config.calibration.get("tag_thresholds", 0.5))) & (ground[:, None] >= 0.5)
+    for tag, limits in config.calibration.get("tag_limits", {}).items():
+        asserted[:, tags.index(tag)] &= (nutriments[:, list(map(names.index, limits))] <= list(limits.values())).all(1)
     category_odds = softmax(outputs["category_logits"])
     unfamiliar = outputs["familiarity"] < config.calibration.get("least_familiarity", 0.0)
     first_lines = np.append(0, line_counts.cumsum())
