@@ -21,8 +21,8 @@ from torch.nn import functional
 from transformers import AutoModel, AutoTokenizer, Trainer, TrainingArguments, set_seed
 
 from recipe_hf.model.decoding import Prediction
+from recipe_hf.model.inputs import texts_of
 from recipe_hf.model.records import Recipe
-from recipe_hf.model.serializing import texts_of
 from recipe_hf.training.arguments import DEFAULT_ENCODER
 
 from .common import PEER_TOKENS, one_string

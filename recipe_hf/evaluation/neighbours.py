@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..inference.collection_arrays import unit_rows
-from ..model.serializing import texts_of
+from ..model.inputs import texts_of
 from .comparison import Labelled
 
 NEIGHBOURS = 5

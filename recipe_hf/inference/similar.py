@@ -7,7 +7,8 @@ import numpy as np
 
 from ..data.text import quoted
 from ..model.errors import RecipeError
-from ..model.serializing import RecipeLike, serialize
+from ..model.inputs import RecipeLike
+from ..model.serializing import serialize
 from .collection import Collection
 from .collection_arrays import unit_rows
 from .filters import Filters, Selection

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from .decoding import Outputs, Prediction, decode
+from .inputs import RecipeLike, as_iterable, as_mapping
 from .ngrams import with_ngrams
-from .serializing import RecipeLike, SerializedRecipe, as_iterable, as_mapping, serialize
+from .serializing import SerializedRecipe, serialize
 from .tables import Table, build_table, spans, starts_of, tokenize
 
 RECIPES_PER_CHUNK = 512

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from .amounts import Kind
+from .inputs import texts_of
 from .intervals import doubts_of, intervals_of
-from .serializing import SerializedRecipe, read_known_line, texts_of
+from .serializing import SerializedRecipe, read_known_line
 from .tables import LEAST_MEASURED_SHARE
 
 Outputs = Mapping[str, np.ndarray]

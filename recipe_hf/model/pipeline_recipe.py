@@ -7,7 +7,7 @@ from transformers import Pipeline
 
 from .analyzer import Chunk
 from .decoding import Prediction, decode
-from .serializing import RecipeLike, as_iterable
+from .inputs import RecipeLike, as_iterable
 
 
 class RecipePipeline(Pipeline):

@@ -4,8 +4,9 @@ from typing import Any
 from transformers import BatchFeature, PreTrainedTokenizerFast, ProcessorMixin
 
 from .errors import RecipeError
+from .inputs import RecipeLike
 from .ngrams import with_ngrams
-from .serializing import RecipeLike, serialize_all
+from .serializing import serialize_all
 from .tables import build_table
 from .uploading import upload, upload_options
 

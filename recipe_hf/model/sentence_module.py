@@ -9,8 +9,8 @@ import torch
 
 from .analyzer import RECIPES_PER_CHUNK
 from .errors import RecipeError
+from .inputs import RecipeLike
 from .modeling_recipe import RecipeModel
-from .serializing import RecipeLike
 
 # transformers reads an import statement in any shipped file as a requirement of the whole model.
 InputModule: Any = import_module("sentence_transformers.base.modules").InputModule
