@@ -25,8 +25,6 @@ RECIPES_FOR_GROUND = 20_000
 LEAST_OF_EACH_KIND = 30
 GROUND_SHARE = 0.25  # a kind of recipe gives ground where it is tagged at this share of the corpus's rate, or more
 GROUND_SHARPNESS = 4.0
-LIMIT_QUANTILE, LIMIT_MARGIN = 0.99, 1.25
-LEAST_SHARE_PAST_LIMIT = 0.25  # of all recipes, or the tag's recipes may have stayed under it by chance
 
 
 def review_labels(
@@ -71,19 +69,3 @@ def fit_tag_ground(embeddings: np.ndarray, tagged: np.ndarray) -> dict[str, Any]
     bias = probe.intercept_[0] - logit(GROUND_SHARE * tagged.mean())
     weights = (GROUND_SHARPNESS * probe.coef_[0].astype(np.float64)).round(4)
     return {"weights": weights.tolist(), "bias": round(GROUND_SHARPNESS * float(bias), 4)}
-
-
-def tag_limits(material: Material) -> dict[str, dict[str, float]]:
-    """For a tag such as vegan, the most cholesterol that its training recipes give ground for."""
-    config, rows = material.config, material.corpus.training_rows
-    taken = material.labels.take(rows[:: len(rows) // RECIPES_FOR_GROUND + 1], ["calories", *config.nutriment_names])
-    limits: dict[str, dict[str, float]] = {}
-    columns = taken["nutriment_labels"].T[1:]
-    for name, floor, values in zip(config.nutriment_names, floors_of(config), columns, strict=True):
-        known = ~np.isnan(values)
-        for tag, has in zip(config.tag_names, taken["tag_labels"][known].T == 1, strict=True):
-            if has.sum() >= LEAST_OF_EACH_KIND:
-                limit = LIMIT_MARGIN * (np.quantile(values[known][has], LIMIT_QUANTILE) + floor) - floor
-                if (values[known] > limit).mean() >= LEAST_SHARE_PAST_LIMIT:
-                    limits.setdefault(tag, {})[name] = round(float(limit), 3)
-    return limits

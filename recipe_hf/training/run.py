@@ -29,7 +29,7 @@ from .preparation import prepare
 from .processes import describe_hardware, keep_freed_memory, on_main, say, use_cores
 from .publishing import check_can_push, push_finished
 from .records import RecordFacts, map_records, recipes_at, write_records
-from .review import review_labels, tag_limits
+from .review import review_labels
 from .stages import Stage, plan_stages
 from .trainer import RecipeTrainer, check_can_optimize
 from .validation import Validation
@@ -149,7 +149,6 @@ class Run:
         figures = {"Stage 1": review["figures"]} | {f"Stage {stages[-1].number}": validation.figures()}
         add_phrases(model, corpus, labels, validation, bool(self.arguments.disable_tqdm))
         config.calibration["tag_ground"] = review["tag_ground"]
-        config.calibration["tag_limits"] = tag_limits(self.material)
         predictions, embeddings = [], np.zeros((0, config.projection_dim), np.float32)
         if self.held_out:
             known = labels.take(corpus.validation_rows, self.material.channels)

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from runs import config_of
 
-from recipe_hf.data.starter.corpus import load_starter
 from recipe_hf.inference.loading import load_analyzer
 from recipe_hf.model.decoding import FEW_AMOUNTS, NO_GROUND, sigmoid, tag_ground
 from recipe_hf.model.intervals import DOUBTS, doubts_of, intervals_of
@@ -68,17 +67,6 @@ def test_no_tag_is_asserted_without_ground(model_dir, recipes):
     analyzer.config.calibration["tag_ground"] = {"weights": [0.0], "bias": -1.0}
     (prediction,) = analyzer.predict(recipes[0])
     assert prediction["tags"] == [] and NO_GROUND in prediction["warnings"]
-
-
-def test_a_tag_is_not_asserted_past_the_nutriments_of_its_training_recipes(trained):
-    folder = trained(recipes=load_starter())
-    assert config_of(folder)["calibration"]["tag_limits"]["vegan"]["cholesterol_mg"] < 15
-    analyzer = load_analyzer(str(folder))
-    analyzer.config.calibration |= {"tag_thresholds": 0.0, "tag_ground": None}
-    for limit, is_asserted in ((1e9, True), (-1.0, False)):
-        analyzer.config.calibration["tag_limits"] = {"vegan": {"cholesterol_mg": limit}}
-        tags = analyzer.predict({"ingredients": ["4 egg yolks"]})[0]["tags"]
-        assert ("vegan" in tags) == is_asserted and "vegetarian" in tags
 
 
 def test_impossible_values_are_found():
