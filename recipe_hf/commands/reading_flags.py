@@ -29,7 +29,11 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     add("--delimiter", type=character, help="between CSV cells, such as ';' or tab (default: from the header)")
     add("--decimal_mark", choices=DECIMAL_MARKS, metavar="MARK", help="'.' or ',': settles nutriments such as 1,234")
     add("--list_separator", type=character, metavar="TEXT", help="between the items of a list written on one line")
-    add("--basis", choices=BASES, help="of nutriments in files that do not say (default: per_serving)")
+    add(
+        "--basis",
+        choices=BASES,
+        help="of nutriments in files that do not say; per_recipe divides them by the servings (default: per_serving)",
+    )
     add("--sheet", help="the sheet to read, where a workbook has recipes on several")
     add("--split", help="the split to read from a Hub or saved data set (default: train)")
     add("--input_format", choices=FORMATS, help="for files whose names do not tell")

@@ -6,13 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..model.errors import RecipeError
-from ..model.records import Basis
 from . import limits
 from .cells import key_of
 from .layouts.known import layout_for
 from .layouts.layout import Layout, Rule
-from .nutriment_names import OTHER_NAME, Nutriment, basis_in, nutriment_named, other_nutriment
-from .options import ReadOptions
+from .nutriment_names import BASIS, OTHER_NAME, Nutriment, basis_in, nutriment_named, other_nutriment
+from .options import ReadOptions, StatedBasis
 from .text import quoted
 
 # Where a row has several names for one field, the earliest here wins.
@@ -26,8 +25,8 @@ USUAL_NAMES = {
     "servings": "servings recipeservings serves numberofservings portions yield yields recipeyield makes portionen "
     "porciones",
     "nutriments": "nutriments nutrition nutrients nutritionfacts nutritionalinfo nutritioninfo nutritionalinformation "
-    "nutritioninformation nutritionperserving nutritionper100g nutrimentsper100g nutrientsper100g",
-    "basis": "basis",
+    "nutritioninformation nutritionalvalues nutritionvalues macros",
+    "basis": "basis nutritionbasis nutrimentbasis nutritionper valuesper",
     "tags": "tags keywords labels tag categories",
     "category": "category recipecategory course dishtype mealtype kategorie categorie categoria cuisine",
 }
@@ -38,6 +37,7 @@ LIST_FIELDS = ("ingredients", "steps", "tags")
 LABEL_FIELDS = ("nutriments", "basis", "tags", "category")
 IGNORE = "ignore"
 NUMBERED = re.compile(r"(ingredient|step|instruction|direction|tag)s?(\d{1,4})")
+NUTRIMENTS_ON_A_BASIS = re.compile(rf"(?:total)?(?:{USUAL_NAMES['nutriments'].replace(' ', '|')})(?:{BASIS}|totals?)?")
 FLATTENED = re.compile(r"nutriments[./](.+)")
 
 Target = str | Nutriment
@@ -51,7 +51,7 @@ class Plan:
     rules: dict[str, Rule] = field(default_factory=dict)  # by field
     nutriments: dict[Any, Nutriment] = field(default_factory=dict)  # by column
     ignored: list[Any] = field(default_factory=list)
-    basis: Basis | None = None
+    basis: StatedBasis | None = None  # that the name of the `nutriments` column states
 
 
 def target_named(name: str) -> Target | None:
@@ -95,6 +95,8 @@ class Columns:
             return self.chosen.get(key) or FIELD_BY_KEY[f"{numbered[1]}s"]
         if usual := self.chosen.get(key) or FIELD_BY_KEY.get(key) or nutriment_named(str(column)):
             return usual
+        if NUTRIMENTS_ON_A_BASIS.fullmatch(key):
+            return "nutriments"
         flattened = FLATTENED.fullmatch(str(column))
         return other_nutriment(flattened[1]) if flattened else None
 
@@ -115,7 +117,7 @@ class Columns:
         if "ingredient" in by_key and by_key.keys() & {"quantity", "amount"} and "ingredient" not in self.chosen:
             raise RecipeError("has a row for each ingredient. Give a row for each recipe, its ingredients in one cell.")
         layout = layout_for(by_key.keys())
-        plan = Plan(layout, basis=layout.basis)
+        plan = Plan(layout)
         overruled = {self.chosen[key] for key in by_key.keys() & self.chosen.keys()}
         for name, (keys, read) in layout.rules.items():
             if self.is_read(name) and name not in overruled and keys[0] in by_key and keys[0] not in self.chosen:
@@ -141,14 +143,17 @@ class Columns:
         if not chosen and len(numbered) == len(columns):
             return Rule(tuple(sorted(numbered, key=numbered.__getitem__)), in_order)
         ranked = chosen or sorted(columns, key=lambda column: RANK.get(key_of(column), len(RANK)))
+        if name == "nutriments" and not chosen:
+            wanted = "per_100g" if self.basis == "per_100g" else "per_serving"
+            ranked.sort(key=lambda column: {wanted: 0, None: 1}.get(basis_in(column), 2))
         if len(chosen) > 1 or (len(ranked) > 1 and key_of(ranked[0]) == key_of(ranked[1])):
             raise rivals(ranked, name)
         return Rule(tuple(ranked if name == "servings" else ranked[:1]), None)
 
     def add_nutriments(self, plan: Plan, found: Mapping[Nutriment, list[Any]]) -> None:
-        """Of columns on both bases, those on one are read. Of kcal and kJ, kcal is."""
+        """Of columns per 100 g and others, one kind is read. Of kcal and kJ, kcal is."""
         if "nutriments" in plan.rules:
-            plan.basis = plan.basis or basis_in(plan.rules["nutriments"].columns[0])
+            plan.basis = basis_in(plan.rules["nutriments"].columns[0])
         bases = {nutriment.basis for nutriment in found}
         both = "per_100g" in bases and len(bases) > 1
         names_by_basis = [{n.name for n in found if (n.basis == "per_100g") == side} for side in (True, False)]
@@ -164,7 +169,7 @@ class Columns:
             columns = [column for column in found[nutriment] if key_of(column) in self.chosen] or found[nutriment]
             if len(columns) > 1:
                 raise rivals(columns, nutriment.name)
-            if all(nutriment.name != taken.name for taken in plan.nutriments.values()):
+            if all(nutriment != taken._replace(unit=nutriment.unit) for taken in plan.nutriments.values()):
                 plan.nutriments[columns[0]] = nutriment
 
 

@@ -16,7 +16,7 @@ from .labels import NutrimentsOfRow, already_clean, read_basis
 from .layouts.layout import Doubtful
 from .lists import Splitter, read_list, split_ingredients, split_outside_brackets, split_steps, split_tags
 from .numbers import Numbers
-from .options import ReadOptions
+from .options import ReadOptions, StatedBasis
 from .text import means_unknown, quoted
 
 LARGEST_EXACT_FLOAT = 2**53
@@ -148,28 +148,36 @@ class RecipeMapper:
         self, row: Mapping[Any, Any], plan: Plan, fields: dict[str, Any]
     ) -> tuple[dict[str, float] | None, Basis | None]:
         nested = fields.get("nutriments")
-        bases = {fields.get("basis"), plan.basis, self.options.basis}
+        given = self.basis_of_row(fields.get("basis"), plan)
         amounts = None if plan.nutriments else {} if nested is None else already_clean(nested)
-        if amounts is None:
+        bases = {fields.get("basis"), plan.basis, plan.layout.basis, self.options.basis}
+        if amounts is None or "per_recipe" in bases:
             found = NutrimentsOfRow(self.numbers, self.report)
             column = None
             try:
                 if nested is not None:
                     column = plan.rules["nutriments"].columns[0]
-                    found.add_all(nested, keep_others=str(column).lower() == "nutriments")
+                    found.add_all(nested, str(column).lower() == "nutriments", plan.basis)
                     self.findings.ignore(plan, (f"{column}.{name}" for name in found.ignored))
                 for column, nutriment in plan.nutriments.items():
                     found.add(nutriment, row[column])
             except RecipeError as error:
                 raise RecipeError(f"column {quoted(column)}: {error}") from None
-            amounts = found.amounts
-            bases |= found.bases
+            amounts, stated = found.on_one_basis(given, fields.get("servings"))
+            bases |= stated
         if not amounts:
             return None, None
-        if "per_100g" in bases and "per_serving" in bases:
+        if "per_100g" in bases and bases - {"per_100g", None}:
             against = f"--basis is {self.options.basis}, but the row says otherwise" if self.options.basis else None
             raise RecipeError(f"{against or 'has nutriments both per serving and per 100 g'}. Bases cannot be mixed.")
         return amounts, "per_100g" if "per_100g" in bases else "per_serving"
+
+    def basis_of_row(self, stated: StatedBasis | None, plan: Plan) -> StatedBasis | None:
+        """`convert` writes per_serving for a file that did not say, so that field is no proof against the flag."""
+        if stated == "per_serving" and self.options.basis == "per_recipe":
+            self.report("the row's basis is per_serving, but --basis per_recipe was followed")
+            return "per_recipe"
+        return stated or self.options.basis or plan.layout.basis
 
 
 def check_size(recipe: Recipe) -> None:

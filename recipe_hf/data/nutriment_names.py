@@ -4,8 +4,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..model.records import Basis
 from .cells import key_of
+from .options import BASES, StatedBasis
 
 SPELLINGS = {
     "calories": "calories calorie kcal kilocalories cal cals kj energy energie kalorien calorias",
@@ -42,10 +42,17 @@ UNIT_SPELLINGS = {
 }
 UNIT_BY_SPELLING = {spelling: unit for unit, spellings in UNIT_SPELLINGS.items() for spelling in spellings.split()}
 
-BASIS = r"(?:per|pro|pour|por)?(?:(?P<per_100g>100(?:g|grams?|ml))|(?P<per_serving>serving|serve|portion|person))"
+WHOLE_RECIPE = r"(?:whole|entire|full|complete|total) ?(?:recipe|dish|batch|cake|pie|loaf|pot|pan|tray)|all ?servings"
+BASIS = (
+    r"(?:per|pro|pour|por|for(?:the)?|in|each)?(?:(?P<per_100g>100(?:g|grams?|ml))"
+    r"|(?P<per_serving>serving|serve|portion|person|head|slice|piece)"
+    rf"|(?P<per_recipe>{WHOLE_RECIPE}|(?:recipe|batch)(?:total)?|whole|gesamt))"
+)
+UNITS = "|".join(UNIT_BY_SPELLING)
 NAME = re.compile(
-    rf"(?:nutriments|nutrients|nutrition)?(?:total)?(?P<spelling>{'|'.join(NUTRIMENT_BY_SPELLING)})(?:content)?"
-    rf"(?:in)?(?P<unit>{'|'.join(UNIT_BY_SPELLING)})?(?:{BASIS})?(?P<late_unit>{'|'.join(UNIT_BY_SPELLING)})?"
+    rf"(?:nutriments|nutrients|nutrition)?(?P<before>{re.sub(r'[?]P<[^>]+>', '?:', BASIS)})?(?P<total>total)?"
+    rf"(?P<spelling>{'|'.join(NUTRIMENT_BY_SPELLING)})(?:content)?(?:in)?(?P<unit>{UNITS})?"
+    rf"(?P<late_total>(?:in)?total)?(?P<after>{BASIS})?(?P<late_unit>{UNITS})?"
 )
 BASIS_AT_END = re.compile(rf"{BASIS}$")
 OTHER_NAME = re.compile(r"[a-z][a-z\d_]*_(?:g|mg|ug|mcg|iu)")
@@ -54,7 +61,8 @@ OTHER_NAME = re.compile(r"[a-z][a-z\d_]*_(?:g|mg|ug|mcg|iu)")
 class Nutriment(NamedTuple):
     name: str
     unit: str | None  # of a bare number under this spelling; `energy` alone could be kcal or kJ
-    basis: Basis | None = None
+    basis: StatedBasis | None = None
+    says_total: bool = False  # of the whole recipe, or of all its kinds, as in `Total fat`
 
 
 def unit_of(name: str) -> str | None:
@@ -62,9 +70,12 @@ def unit_of(name: str) -> str | None:
     return "kcal" if name == "calories" else UNIT_BY_SPELLING.get(name.rpartition("_")[2].lower())
 
 
-def basis_in(text: object) -> Basis | None:
-    found = BASIS_AT_END.search(key_of(text))
-    return None if not found else "per_100g" if found["per_100g"] else "per_serving"
+def basis_in(text: object) -> StatedBasis | None:
+    """The basis with which a name, or the text of a `basis` field, ends."""
+    key = key_of(text)[-100:]
+    if found := BASIS_AT_END.search(key):
+        return next(basis for basis in BASES if found[basis])
+    return "per_recipe" if key.startswith("total") or key.endswith(("total", "totals")) else None
 
 
 @lru_cache(maxsize=4096)
@@ -79,7 +90,8 @@ def nutriment_named(name: str) -> Nutriment | None:
         return None  # `fat calories`
     if not unit and not spelling.startswith("energ"):
         unit = unit_of(nutriment)
-    return Nutriment(nutriment, unit, basis_in(name) if found["per_100g"] or found["per_serving"] else None)
+    basis = basis_in(found["after"] or found["before"] or "")
+    return Nutriment(nutriment, unit, basis, not basis and bool(found["total"] or found["late_total"]))
 
 
 def other_nutriment(name: str) -> Nutriment:

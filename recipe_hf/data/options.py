@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal, get_args
 
 from ..model.errors import RecipeError
 from ..model.records import Basis
 
-BASES: tuple[Basis, ...] = ("per_serving", "per_100g")
+# A file may give nutriments for the whole recipe. A record never does: they are divided by its servings.
+StatedBasis = Literal["per_serving", "per_100g", "per_recipe"]
+BASES: tuple[StatedBasis, ...] = get_args(StatedBasis)
 DECIMAL_MARKS = (".", ",")
 FORMATS = ("csv", "tsv", "xlsx", "parquet", "json", "jsonl", "html", "text", "zip")
 
@@ -18,10 +21,15 @@ class ReadOptions:
     delimiter: str | None = None
     decimal_mark: str | None = None
     list_separator: str | None = None
-    basis: Basis | None = None
+    basis: StatedBasis | None = None
     sheet: str | None = None
     split: str | None = None
     input_format: str | None = None
+
+    @property
+    def record_basis(self) -> Basis | None:
+        """The basis of the records that come of `basis`."""
+        return "per_serving" if self.basis == "per_recipe" else self.basis
 
     def __post_init__(self) -> None:
         for name, choices in (("decimal_mark", DECIMAL_MARKS), ("basis", BASES), ("input_format", FORMATS)):

@@ -67,6 +67,7 @@ def test_numbered_columns_are_one_list(save):
         ("title,ingredient,quantity\nSoup,leek,1\n", {}, "a row for each ingredient"),
         ("title,fat_100g,calories\nSoup,1,200\n", {}, "--basis"),
         ("Values per 100 g\ntitle,fat\nSoup,1\n", {}, "row 1 speaks of 100 g.*--basis"),
+        ("Values for the whole recipe\ntitle,fat\nSoup,1\n", {}, "row 1 speaks of the whole.*--basis per_recipe"),
         ("title,fat_100g\nSoup,1\n", {"basis": "per_serving"}, "Bases cannot be mixed"),
         ("title\nSoup\n", {"columns": {"Nom": "category"}}, "'Nom', which no row has"),
         ("title,ingredients\n", {}, "found no recipes"),

@@ -8,7 +8,7 @@ from ...model.errors import RecipeError
 from .. import limits
 from ..cells import key_of
 from ..columns import TEXT_FIELDS, Columns, no_text_column, rivals
-from ..labels import PER_100G
+from ..labels import sections_by_basis
 from ..nutriment_names import Nutriment, nutriment_named
 from .rows import Context, PlacedError, Row
 
@@ -63,8 +63,10 @@ def check_notes(notes: Iterable[tuple[int, Cells]], names: list[str], columns: C
     bases = {target.basis for target in targets if isinstance(target, Nutriment)}
     if bases == {None} and not columns.basis and "basis" not in targets:
         for number, cells in notes:
-            if any(isinstance(cell, str) and PER_100G.search(cell) for cell in cells):
-                raise RecipeError(f"row {number} speaks of 100 g. Give --basis per_100g or --basis per_serving.")
+            for basis, _ in sections_by_basis(" ".join(cell for cell in cells if isinstance(cell, str))):
+                if basis in ("per_100g", "per_recipe"):
+                    words = "100 g" if basis == "per_100g" else "the whole recipe"
+                    raise RecipeError(f"row {number} speaks of {words}. Give --basis {basis} or --basis per_serving.")
 
 
 def rows_in_grid(grid: Iterable[Cells], name: str, context: Context, rows_are_ragged: bool = False) -> Iterator[Row]:
