@@ -1,0 +1,257 @@
+"""What a recipe contains, from its ingredient lines and the table of contents alone. See docs/diets.md."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache, reduce
+from itertools import pairwise
+from operator import and_
+from typing import Any, NamedTuple
+
+from .contents import REPORTED, Contents, Name, Role, Term, union
+from .serializing import read_known_line
+
+DIETS = {
+    "vegetarian": ("meat", "fish", "shellfish"),
+    "vegan": ("meat", "fish", "shellfish", "dairy", "egg", "honey"),
+    "pescatarian": ("meat",),
+    "gluten-free": ("gluten",),
+    "dairy-free": ("dairy",),
+    "egg-free": ("egg",),
+    "nut-free": ("nuts", "peanut"),
+}
+FOODS = (Role.FOOD, Role.CUT)
+LINKS = (Role.MARK, Role.AND, Role.OR, Role.PURPOSE, Role.EXAMPLE)
+OPEN, CLOSE, SLASH, AND = ("(",), (")",), ("/",), ("and",)
+MAX_WORDS_BESIDE_FURTHER_FOOD = 1
+MIN_WORDS_OF_SENTENCE = 5  # "available at most Asian markets"
+_SURE_HEADING = re.compile(r"\W*for the\b|.*:\W*$", re.I | re.S)
+_FOOTNOTE = re.compile(r"\*+\w(?:\S* ){4}|\w+(?: \w+)?(?<=note|info):", re.I)
+VEGGIE = re.compile(r"\bveggie\b", re.I)  # of a dish it means vegetarian, and on a line a vegetable
+# Words around a label's name that leave a tag's meaning as it is: "contains nuts", "suitable for vegans".
+_TAG_FILLER = frozenset(
+    {"contain", "containing", "has", "with", "allergen", "diet", "friendly", "suitable", "for", "recipe"}
+)
+
+
+class Holds(NamedTuple):
+    """Masks of labels. `maybe` includes `yes`."""
+
+    yes: int = 0
+    maybe: int = 0
+
+
+class Item(NamedTuple):
+    """A run of terms between commas, brackets and conjunctions."""
+
+    terms: list[Term]
+    link: Term  # what stands before it
+    is_aside: bool  # in brackets, or among examples
+
+    def has(self, *roles: Role) -> bool:
+        return any(term.role in roles for term in self.terms)
+
+    @property
+    def words(self) -> Name:
+        return tuple(word for term in self.terms for word in term.name if not word[0].isdigit())
+
+    @property
+    def is_remark(self) -> bool:
+        """What it names is not in the dish: "ribs removed", "for the pasta", "into steaks"."""
+        return self.link.role is Role.PURPOSE or (self.has(Role.REMOVED) and not self.terms[0].name[0].isdigit())
+
+    @property
+    def is_choice(self) -> bool:
+        return self.link.role is Role.OR or self.link.name == SLASH
+
+
+def split_items(terms: list[Term]) -> list[Item]:
+    items, depth = [Item([], Term((), Role.MARK), False)], 0
+    for term in terms:
+        last = items[-1]
+        if term.role not in LINKS:
+            last.terms.append(term)
+            continue
+        depth = max(depth + (term.name == OPEN or term.role is Role.EXAMPLE) - (term.name == CLOSE), 0)
+        if not last.terms:
+            items.pop()
+        items.append(Item([], last.link if last.is_choice and not last.terms else term, depth > 0))
+    return [item for item in items if item.terms]
+
+
+def hides_food(contents: Contents, item: Item, follows_food: bool) -> bool:
+    """Whether an unknown word may be a food. Before a known one it is a brand or a variety: "Fuji apples"."""
+    if item.is_aside or not item.has(Role.UNKNOWN):
+        return False
+    named = [term for term in item.terms if term.role in (*FOODS, Role.UNKNOWN)]
+    if follows_food and not item.has(*FOODS) and len(item.words) - len(named) > MAX_WORDS_BESIDE_FURTHER_FOOD:
+        return False  # a remark on that food
+    is_material = any(a.role is Role.UNKNOWN and b.name in contents.made_foods for a, b in pairwise(item.terms))
+    return is_material or named[-1].role is Role.UNKNOWN
+
+
+def item_holds(contents: Contents, item: Item, is_unknown: bool, follows_meat: bool) -> Holds:
+    """A qualifier acts on the foods after it."""
+    names_animal = follows_meat or any(term.role is Role.FOOD and term.yes & contents.flesh for term in item.terms)
+    yes = maybe = ruled_out = 0
+    for term in item.terms:
+        if term.role is Role.FREE:
+            ruled_out |= contents.with_kinds(term.yes)
+        elif term.role is Role.UNKNOWN and is_unknown:
+            maybe |= contents.anything & ~ruled_out
+        elif term.role is Role.FOOD or (term.role is Role.CUT and not names_animal):
+            replaced = term.yes & ruled_out
+            substitutes = union(mask for bit, mask in contents.substitutes.items() if bit & replaced) if replaced else 0
+            yes, maybe = yes | term.yes & ~ruled_out, maybe | (term.maybe | substitutes) & ~ruled_out
+    return Holds(yes, maybe)
+
+
+def completed(contents: Contents, items: list[Item]) -> list[Item]:
+    """Gives back the words that a line leaves out, as in "soy or fish sauce" and "noodles (rice)"."""
+    done = items[:1]
+    for item in items[1:]:
+        before, words = done[-1], item.words
+        earlier = before.words
+        if words and earlier:
+            inverted = contents.terms.get((*words, earlier[-1])) if item.link.name == OPEN else None
+            shared = contents.terms.get((earlier[-1], words[-1]))
+            is_parallel = item.is_choice or item.link.name == AND
+            if item.is_choice and earlier[-len(words) :] == words:
+                continue  # "chicken stock / broth"
+            if inverted and inverted.role is Role.FOOD and before.terms[-1].name == earlier[-1:]:
+                before.terms[-1] = inverted
+                continue
+            if is_parallel and len(words) > 1 and shared and shared.role in FOODS:
+                before.terms.append(shared)
+            elif item.is_choice and not before.has(*FOODS) and item.terms[0].role in (*FOODS, Role.FREE):
+                before.terms.extend(contents.find(words[-1:]))  # "2% or almond milk"
+            elif item.is_choice and item.has(Role.REGULAR) and not item.has(*FOODS):
+                item.terms.extend(contents.find(earlier[-1:]))  # "almond milk, or regular"
+        done.append(item)
+    return done
+
+
+def with_qualifiers_first(items: list[Item]) -> list[Item]:
+    """ "soy sauce (gluten-free)" and "vegan, gluten-free bread". Not "gluten-free if needed", which is a choice."""
+    for place, (before, item) in enumerate(pairwise(items), 1):
+        following = items[place + 1 : place + 2]
+        is_last = not following or (item.is_aside and not following[0].is_aside)
+        if (
+            is_last
+            and item.link.role is Role.MARK
+            and not item.is_choice
+            and all(term.role is Role.FREE for term in item.terms)
+        ):
+            next((each for each in items[place - 1 :: -1] if each.has(*FOODS)), before).terms[:0] = item.terms
+        elif place == 1 and not item.is_choice and before.terms[-1].role is Role.FREE and not before.has(*FOODS):
+            item.terms[:0] = [term for term in before.terms if term.role is Role.FREE]
+    return items
+
+
+def items_hold(contents: Contents, items: list[Item]) -> Holds | None:
+    """None if they name no food, known or not."""
+    groups: list[list[int]] = []  # joined by "and". Each has what its alternatives surely hold
+    maybe = doubted = 0
+    follows_food = False
+    for item in items:
+        if groups and item.is_remark:
+            continue
+        is_unknown = hides_food(contents, item, follows_food=bool(groups))
+        is_alternative, follows_food = (
+            item.is_choice and (follows_food or item.is_aside),
+            is_unknown or item.has(*FOODS),
+        )
+        if not follows_food:
+            doubted |= union(term.yes for term in item.terms if term.role is Role.FREE)  # "gluten-free if needed"
+            follows_food = bool(groups) and item.link.name != AND  # a remark on that food
+            continue
+        follows_meat = bool(groups and groups[-1][-1] & contents.bits["meat"])
+        holds = item_holds(contents, item, is_unknown, follows_meat)
+        maybe |= holds.maybe
+        if not groups or (item.link.name == AND and not item.is_aside and len(groups[-1]) == 1):
+            groups.append([holds.yes])
+        elif is_alternative and not (follows_meat and not item.has(Role.FOOD, Role.UNKNOWN)):
+            groups[-1].append(holds.yes)
+        elif not item.is_aside or all(term.role in FOODS for term in item.terms):
+            groups[-1][-1] |= holds.yes
+    if any(item.has(Role.OPTIONAL) for item in items):
+        doubted = maybe
+    return Holds(union(reduce(and_, group) for group in groups) & ~doubted, maybe) if groups else None
+
+
+@lru_cache(maxsize=1 << 16)
+def line_holds(contents: Contents, line: str) -> Holds | None:
+    """None for a line that lists no food: a heading, equipment or a remark."""
+    read = read_known_line(line)
+    if read.is_heading and _SURE_HEADING.match(line):
+        return None
+    items = with_qualifiers_first(completed(contents, split_items(contents.find(contents.words(line)))))
+    holds = items_hold(contents, items)
+    if read.is_heading or (
+        not read.amount and _FOOTNOTE.match(line)
+    ):  # it may be a food that was taken for one: "For serving grated Parmesan"
+        return Holds(0, holds.maybe) if holds and 0 < holds.maybe != contents.anything else None
+    if holds is not None:
+        return holds
+    terms = [term for item in items for term in item.terms]
+    if not any(term.role is Role.UNKNOWN for term in terms):
+        if alone := [term.maybe for term in terms if term.role is Role.ALONE]:
+            return Holds(0, union(alone))
+        if not read.amount and len(terms) >= MIN_WORDS_OF_SENTENCE:
+            return None
+    return Holds(0, contents.anything)
+
+
+class Verdicts:
+    def __init__(self, contents: Contents, lines: Sequence[str]) -> None:
+        self.contents = contents
+        self.lines = {line: holds for line in lines if (holds := line_holds(contents, line)) is not None}
+        self.yes = union(holds.yes for holds in self.lines.values())
+        self.maybe = union(holds.maybe for holds in self.lines.values()) if self.lines else contents.anything
+
+    def contains(self) -> dict[str, dict[str, Any]]:
+        found = {}
+        for label in REPORTED:
+            bit = self.contents.bits[label]
+            if self.yes & bit:
+                verdict, lines = "yes", [line for line, holds in self.lines.items() if holds.yes & bit]
+            elif self.maybe & bit:
+                verdict, lines = "maybe", [line for line, holds in self.lines.items() if holds.maybe & bit]
+            else:
+                verdict, lines = "no", []
+            found[label] = {"verdict": verdict, "lines": lines}
+        return found
+
+    def diets(self) -> list[str]:
+        return diets_without(self.contents, self.maybe)
+
+    def allow(self, claim: "Claim") -> bool:
+        return not claim.free_of & self.maybe and (not claim.contains or bool(claim.contains & self.maybe))
+
+
+def diets_without(contents: Contents, maybe: int) -> list[str]:
+    return [diet for diet, labels in DIETS.items() if not maybe & contents.mask(labels)]
+
+
+class Claim(NamedTuple):
+    """What a tag says that a recipe is free of, or that it contains one of."""
+
+    free_of: int = 0
+    contains: int = 0
+    is_diet: bool = False  # it says nothing else, so the lines alone settle it
+
+
+@lru_cache(maxsize=1 << 14)
+def claim_of(contents: Contents, tag: str) -> Claim:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=\w)(?=diet$)", " ", tag.rpartition("schema.org/")[2])
+    spaced = VEGGIE.sub("vegetarian", spaced)
+    words = tuple(word for word in contents.words(spaced) if word not in _TAG_FILLER and word not in ",()")
+    terms = contents.find(words)
+    qualifiers = [term for term in terms if term.role is Role.FREE]
+    if not qualifiers:
+        return Claim(contains=contents.groups.get(words, 0) & contents.anything)
+    # In "egg and dairy free" and "no eggs or milk", one "free" or "no" serves the whole list.
+    is_list = any(term.role in (Role.AND, Role.OR, Role.MARK) for term in terms)
+    others = [term for term in terms if term.role not in (Role.FREE, Role.AND, Role.OR, Role.MARK)]
+    listed = [contents.groups.get(term.name, 0) & contents.anything if is_list else 0 for term in others]
+    is_diet = all(listed) and all(term.yes == term.maybe for term in qualifiers)
+    return Claim(free_of=union(term.maybe for term in qualifiers) | union(listed), is_diet=is_diet)
