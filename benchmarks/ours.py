@@ -14,7 +14,7 @@ import numpy as np
 from recipe_hf.cli import parse
 from recipe_hf.inference.loading import load_analyzer
 from recipe_hf.model.analyzer import Analyzer
-from recipe_hf.model.decoding import Prediction, decode
+from recipe_hf.model.decoding import Prediction
 from recipe_hf.model.records import Recipe
 
 
@@ -39,6 +39,6 @@ class Ours:
     def predict(self, recipes: Sequence[Mapping[str, Any]]) -> tuple[list[Prediction], np.ndarray]:
         predictions, embeddings = [], []
         for chunk in self.analyzer.chunks(recipes):
-            predictions += decode(chunk.recipes, chunk.serialized, chunk.outputs, self.analyzer.config)
+            predictions += self.analyzer.decode(chunk)
             embeddings.append(chunk.outputs["z_final"])
         return predictions, np.concatenate(embeddings)

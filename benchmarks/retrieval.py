@@ -19,8 +19,9 @@ import numpy as np
 from recipe_hf.files import whole_file
 from recipe_hf.inference.collection import Collection
 from recipe_hf.inference.duplicates import THRESHOLD, duplicates
-from recipe_hf.inference.filters import Filters
+from recipe_hf.inference.filters import Filters, Selection
 from recipe_hf.inference.model_identity import identify
+from recipe_hf.inference.requests import read_request
 from recipe_hf.inference.search import request_scores, search
 from recipe_hf.inference.similar import similar
 from recipe_hf.model.records import Recipe
@@ -46,7 +47,11 @@ def peer_encoder(name: str) -> Encode:
 def both_scores(model: str, encode: Encode, recipes: list[Recipe], queries: list[str]) -> list[np.ndarray]:
     """Ours and the peer's: (queries, recipes)."""
     collection = Collection(model, recipes, labels=False)
-    ours = np.array([request_scores(collection, query) for query in queries])
+    ours = np.full((len(queries), len(recipes)), -np.inf)  # for what a request refuses
+    for scores, query in zip(ours, queries, strict=True):
+        selection = Selection(collection, None, read_request(query).refused)
+        rows = [row for row in np.flatnonzero(selection.passing()) if not selection.names_refused(row)]
+        scores[rows] = request_scores(collection, query)[rows]
     return [ours, encode(queries) @ encode(list(map(one_string, recipes))).T]
 
 
@@ -71,7 +76,8 @@ def request_rows(model: str, encode: Encode, questions: list[dict[str, Any]]) ->
     answers = np.array([rows[question["options"][question["answer"]]] for question in questions])
     numbers = np.arange(len(questions))
     right = [
-        offered[numbers, np.take_along_axis(scores, offered, 1).argmax(1)] == answers
+        (offered[numbers, np.take_along_axis(scores, offered, 1).argmax(1)] == answers)
+        & np.isfinite(scores[numbers, answers])
         for scores in both_scores(model, encode, recipes, [question["query"] for question in questions])
     ]
     negated = np.array([bool(question["query_type"]["Negated"]) for question in questions])

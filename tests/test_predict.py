@@ -126,3 +126,29 @@ def test_packed_weights_follow_the_model(model_dir, recipes, monkeypatch):
     assert np.abs(expected - before).max() > 1e-3
     np.testing.assert_allclose(kept.embed(recipes), expected, atol=1e-5)
     np.testing.assert_allclose(copy.deepcopy(kept).embed(recipes), expected, atol=1e-5)
+
+
+def test_no_tag_or_category_denies_what_the_lines_hold(model_dir):
+    model = load_model(model_dir)
+    tags, categories = model.config.tag_names, model.config.category_names
+    categories[0], tags[tags.index("vegan")] = "Vegetarian mains", "Plant-Based"
+    with torch.no_grad():
+        model.heads.tags.bias.fill_(50)
+        model.heads.category.bias[0] = 50
+    ham, fruit, bare = model.analyzer().predict(
+        [{"ingredients": ["200 g ham", "50 g Parmesan"]}, {"ingredients": ["2 pears"]}, {"title": "Enchiladas"}]
+    )
+    claims = {"Plant-Based", "vegetarian", "dairy-free", "gluten-free", "contains-nuts", "pork"}
+    assert claims & set(ham["tags"]) == {"gluten-free", "pork"} and "quick" in ham["tags"]
+    assert claims & set(fruit["tags"]) == claims - {"contains-nuts", "pork"}
+    assert claims & set(bare["tags"]) == {"contains-nuts", "pork"} and bare["diets"] == []
+    assert [each["category"] == "Vegetarian mains" for each in (ham, fruit, bare)] == [False, True, False]
+    assert ham["contains"]["dairy"] == {"verdict": "yes", "lines": ["50 g Parmesan"]}
+
+
+def test_a_spreadsheet_has_the_verdicts(model_dir, tmp_path):
+    file = write_jsonl(tmp_path / "in.jsonl", [{"ingredients": ["2 eggs", "1 cup milk", "pecans (optional)"]}])
+    assert run("predict", model_dir, file, "--output", tmp_path / "out.csv") == 0
+    (row,) = csv.DictReader((tmp_path / "out.csv").read_text(encoding="utf-8-sig").splitlines())
+    assert (row["contains"], row["may_contain"]) == ("dairy, egg", "nuts")
+    assert row["diets"] == "vegetarian, pescatarian, gluten-free"

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from recipe_hf.data.starter.corpus import SAMPLE_RECIPE, load_starter, read_starter
 from recipe_hf.data.usda.cooks_names import load_ingredients
 from recipe_hf.model.contents import REPORTED, Role, packaged_contents
-from recipe_hf.model.verdicts import DIETS, Verdicts, claim_of, line_holds
+from recipe_hf.model.verdicts import DIETS, Verdicts, line_holds
 
 CONTENTS = packaged_contents()
 
@@ -239,7 +239,7 @@ def test_no_starter_recipe_surely_holds_what_its_tags_deny():
 )
 def test_a_contradicted_tag_in_any_spelling(line, tags):
     found = Verdicts(CONTENTS, [line])
-    assert [tag for tag in tags.split(", ") if found.allow(claim_of(CONTENTS, tag))] == []
+    assert [tag for tag in tags.split(", ") if found.allow_tag(tag)] == []
 
 
 @pytest.mark.parametrize(
@@ -247,7 +247,7 @@ def test_a_contradicted_tag_in_any_spelling(line, tags):
     ["gluten-free", "peanut free", "contains-nuts", "non-vegetarian", "quick", "sugar-free", "chocolate", "", "/"],
 )
 def test_a_tag_that_the_lines_allow(tag):
-    assert Verdicts(CONTENTS, ["1 lb beef", "1 cup milk", "1 cup pecans"]).allow(claim_of(CONTENTS, tag))
+    assert Verdicts(CONTENTS, ["1 lb beef", "1 cup milk", "1 cup pecans"]).allow_tag(tag)
 
 
 def test_the_table_is_shared_by_copies():

@@ -62,11 +62,12 @@ def add_filter_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("filters", description).add_argument
     for flag, words in (("--max", "at most, such as calories=500"), ("--min", "at least, such as protein_g=20")):
         add(flag, type=limit, action="append", default=[], metavar="NUTRIMENT=NUMBER", help=words)
-    add("--tag", action="append", default=[], help="results have every tag given")
+    add("--without", action="append", default=[], metavar="FOOD", help="such as nuts: no line may hold it")
+    add("--tag", action="append", default=[], help="results have every tag given; a diet goes by the lines")
     add("--category", action="append", default=[], help="results are in any category given")
 
 
 def read_filters(arguments: argparse.Namespace) -> Filters:
     # Of two limits on one nutriment, the stricter comes last and stays.
     maximum, minimum = dict(sorted(arguments.max, reverse=True)), dict(sorted(arguments.min))
-    return Filters(maximum, minimum, arguments.tag, arguments.category)
+    return Filters(maximum, minimum, arguments.tag, arguments.category, arguments.without)

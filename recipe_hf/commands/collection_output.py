@@ -93,7 +93,7 @@ def marked(value: str | None, source: str | None) -> str | None:
 
 def match_sheet(results: Sequence[Result], selection: Selection, title: str = "") -> Sheet:
     """Calories, and whatever the filters looked at."""
-    asked = set(selection.tags).union(*selection.tags.values())
+    asked = set(selection.tags).union(*selection.tags.values(), map(str.lower, selection.diets))
     rows = []
     for result in results:
         sources = result["sources"]
@@ -104,11 +104,11 @@ def match_sheet(results: Sequence[Result], selection: Selection, title: str = ""
             row[name] = marked(text, sources["nutriments"].get(name))
         row["category"] = marked(result["category"], sources["category"])
         tags = sorted(result["tags"], key=lambda tag: tag not in asked)
-        shown = [marked(tag, sources["tags"][tag]) or "" for tag in tags[: max(MOST_TAGS_SHOWN, len(selection.tags))]]
+        shown = [marked(tag, sources["tags"][tag]) or "" for tag in tags[: max(MOST_TAGS_SHOWN, len(asked))]]
         row["tags"] = ", ".join(shown) + (f" +{len(tags) - len(shown)}" if len(tags) > len(shown) else "")
         rows.append(row)
     note = (
-        f"{PREDICTED_MARK} predicted; the rest are the recipe's own labels. Nutriments {BASIS_WORDS[selection.basis]}."
+        f"{PREDICTED_MARK} predicted; the rest are from the recipe itself. Nutriments {BASIS_WORDS[selection.basis]}."
     )
     return Sheet(rows, title, note)
 
@@ -120,13 +120,23 @@ def match_cells(result: Result) -> Result:
     cells["category_source"] = sources["category"]
     for column, is_predicted in (("tags", False), ("predicted_tags", True)):
         cells[column] = ", ".join(tag for tag in result["tags"] if (sources["tags"][tag] == PREDICTION) == is_predicted)
-    cells["basis"] = result["basis"]
+    cells |= {"diets": ", ".join(result["diets"]), "basis": result["basis"]}
     for name, value in result["nutriments"].items():
         cells |= {name: value, f"{name}_source": sources["nutriments"][name]}
     return cells
 
 
+def report_reading(selection: Selection, wanted: str | None = None) -> None:
+    """On standard error, so that a refusal that was not understood is seen."""
+    parts = [] if wanted is None else [f"Looking for: {wanted or 'any recipe'}"]
+    for heading, removes in (("Leaving out", True), ("Ranking lower", False)):
+        if names := dict.fromkeys(str(refusal) for refusal in selection.refused if refusal.removes == removes):
+            parts.append(f"{heading}: {'; '.join(names)}")
+    for part in parts:
+        print(printable(part), file=sys.stderr)
+
+
 def report_matches(report: Callable[..., None], sheets: Iterable[Sheet], results: list[Result]) -> None:
     report(results, sheets, list(map(match_cells, results)))
     if not results:
-        print("No recipe passes the filters, or there is no other to compare with.", file=sys.stderr)
+        print("No recipe matches.", file=sys.stderr)

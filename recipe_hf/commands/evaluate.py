@@ -17,7 +17,6 @@ from ..evaluation.comparison import Comparison, some
 from ..evaluation.figures import figures_of, print_figures
 from ..files import whole_file
 from ..inference.loading import load_analyzer
-from ..model.decoding import decode
 from ..model.errors import RecipeError
 from ..model.records import Recipe, has_text
 from .model_input import add_model_and_files, open_recipes, reporting_empty_rows
@@ -91,7 +90,7 @@ def run(arguments: argparse.Namespace) -> None:
                 pass
         recipes = checked(reporting_empty_rows(reader, "it is left out"), reader, arguments.model, config)
         for chunk in analyzer.chunks(recipes):
-            predictions = decode(chunk.recipes, chunk.serialized, chunk.outputs, config)
+            predictions = analyzer.decode(chunk)
             comparison.add(chunk.recipes, predictions, chunk.outputs["z_final"])
         figures = figures_of(comparison)
         subject = f"{comparison.count:,} recipes, with nutriments {BASIS_WORDS[config.basis]}"

@@ -1,4 +1,4 @@
-"""`recipe-hf predict`: nutriments, tags and category for each recipe."""
+"""`recipe-hf predict`: nutriments, tags, category and diets for each recipe."""
 
 import argparse
 import json
@@ -11,7 +11,6 @@ from ..data.spreadsheet import write_csv
 from ..files import whole_file
 from ..inference.loading import load_analyzer
 from ..model.analyzer import Analyzer
-from ..model.decoding import decode
 from ..model.errors import RecipeError
 from ..model.records import Recipe
 from .model_input import add_model_and_files, open_recipes, reporting_empty_rows
@@ -27,18 +26,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def spreadsheet_header(names: list[str]) -> list[str]:
     values = [f"{name}{end}" for name in names for end in ("", "_low", "_high")]
-    return ["id", "title", "servings", "basis", *values, "category", "category_probability", "tags", "warnings"]
+    labels = ["category", "category_probability", "tags", "warnings", "diets", "contains", "may_contain"]
+    return ["id", "title", "servings", "basis", *values, *labels]
 
 
 def spreadsheet_rows(analyzer: Analyzer, recipes: Iterable[Recipe]) -> Iterator[list[Any]]:
     for chunk in analyzer.chunks(recipes):
-        predictions = decode(chunk.recipes, chunk.serialized, chunk.outputs, analyzer.config)
+        predictions = analyzer.decode(chunk)
         for recipe, predicted in zip(chunk.recipes, predictions, strict=True):
             row = [predicted["id"], recipe["title"], predicted["servings"], predicted["basis"]]
             for name in analyzer.config.nutriment_names:
                 row += [predicted["nutriments"].get(name), *predicted["intervals"].get(name, (None, None))]
             row += [predicted["category"], predicted["category_probabilities"].get(predicted["category"])]
-            yield [*row, ", ".join(predicted["tags"]), " | ".join(predicted["warnings"])]
+            row += [", ".join(predicted["tags"]), " | ".join(predicted["warnings"]), ", ".join(predicted["diets"])]
+            verdicts = {label: found["verdict"] for label, found in predicted["contains"].items()}
+            yield row + [", ".join(label for label in verdicts if verdicts[label] == word) for word in ("yes", "maybe")]
 
 
 def run(arguments: argparse.Namespace) -> None:

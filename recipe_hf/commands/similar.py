@@ -9,7 +9,7 @@ from ..inference.similar import find_row, similar
 from ..model.errors import RecipeError
 from ..model.records import has_text
 from .collection_flags import add_collection_flags, add_filter_flags, open_collection, read_filters
-from .collection_output import match_sheet, report_matches, reporter
+from .collection_output import match_sheet, report_matches, report_reading, reporter
 from .reading_flags import read_options
 
 
@@ -49,4 +49,5 @@ def run(arguments: argparse.Namespace) -> None:
             found = similar(collection, **given, count=arguments.count, filters=filters)
             results += [{"like": like, **result} for result in found]
             sheets.append(match_sheet(found, selection, "Like " + (like["title"] or f"row {like['row']}")))
+        report_reading(selection)
         report_matches(report, sheets, results)

@@ -71,6 +71,8 @@ def show_next_steps(model: Any, folder: str) -> None:
     name = shlex.quote(folder)
     print(f"\n{SAMPLE_RECIPE['title']}, a recipe that it has not seen:")
     print(f"  per serving: {nutriments}\n  category: {prediction['category']}\n  tags: {', '.join(prediction['tags'])}")
+    contains = [label for label, found in prediction["contains"].items() if found["verdict"] == "yes"]
+    print(f"  contains: {', '.join(contains)}\n  diets: {', '.join(prediction['diets'])}")
     print("\nNext:")
     print(f"  recipe-hf predict {name} my-recipes.csv --output predictions.csv")
     print(f"  recipe-hf search {name} my-recipes.csv --query 'warm spicy lentil soup'")

@@ -107,7 +107,7 @@ class Collection:
         total = sum(map(len, missing.values()))
         with tqdm(desc="Embedding", total=total, unit=" recipes", delay=2, leave=False, disable=None) as bar:
             for key, recipes in missing.items():
-                found[key] = joined([arrays_of(chunk, self.analyzer.config) for chunk in self.analyzer.chunks(recipes)])
+                found[key] = joined([arrays_of(chunk, self.analyzer) for chunk in self.analyzer.chunks(recipes)])
                 if self.cache:
                     self.cache.write(key, found[key])
                 bar.update(len(recipes))

@@ -1,13 +1,15 @@
 """What is kept of each recipe in a collection: numbers only."""
 
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..model.analyzer import Chunk
-from ..model.decoding import decode
+from ..model.analyzer import Analyzer, Chunk
+from ..model.contents import CONTENTS_PATH
+from ..model.verdicts import Verdicts
 from .collection_cache import Arrays
 from .keywords import keyword_arrays
 from .model_identity import digest_of
@@ -19,7 +21,7 @@ OWN_SOURCES = ("collection_arrays.py", "keywords.py", "requests.py", "words.py")
 def code_fingerprint() -> str:
     """Of the code that the arrays depend on, so that an upgrade needs no version number to be raised."""
     here = Path(__file__).parent
-    return digest_of([*here.with_name("model").glob("*.py"), *(here / name for name in OWN_SOURCES)])
+    return digest_of([*here.with_name("model").glob("*.py"), CONTENTS_PATH, *(here / name for name in OWN_SOURCES)])
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:
@@ -35,8 +37,17 @@ def title_vectors(chunk: Chunk) -> np.ndarray:
     return unit_rows(titles)
 
 
-def prediction_arrays(chunk: Chunk, config: Any) -> Arrays:
-    predictions = decode(chunk.recipes, chunk.serialized, chunk.outputs, config)
+def naming_texts(recipe: Mapping[str, Any]) -> list[str]:
+    """Where a refused food is looked for."""
+    return recipe["ingredients"] or [recipe["title"] or "", *recipe["steps"]]
+
+
+def prediction_arrays(chunk: Chunk, analyzer: Analyzer) -> Arrays:
+    predictions, config, contents = analyzer.decode(chunk), analyzer.config, analyzer.contents
+    masks = (
+        Verdicts(contents, recipe["ingredients"]).maybe | Verdicts(contents, naming_texts(recipe)).maybe
+        for recipe in chunk.recipes
+    )
     nutriments = [[each["nutriments"].get(name) for name in config.nutriment_names] for each in predictions]
     tags = [[name in each["tags"] for name in config.tag_names] for each in predictions]
     categories = [[name == each["category"] for name in config.category_names] for each in predictions]
@@ -44,14 +55,15 @@ def prediction_arrays(chunk: Chunk, config: Any) -> Arrays:
         "predicted_nutriment": np.array(nutriments, float),
         "predicted_tag": np.array(tags, bool),
         "predicted_category": np.array(categories, bool),
+        "may_hold": np.array([[mask & bit > 0 for bit in contents.bits.values()] for mask in masks], bool),
     }
 
 
-def arrays_of(chunk: Chunk, config: Any) -> Arrays:
+def arrays_of(chunk: Chunk, analyzer: Analyzer) -> Arrays:
     return {
         "z_final": unit_rows(chunk.outputs["z_final"]),
         "titles": title_vectors(chunk),
-        "decoded_titles": unit_rows(chunk.outputs["reconstruction"][:, : config.summary_widths["title"]]),
-        **prediction_arrays(chunk, config),
+        "decoded_titles": unit_rows(chunk.outputs["reconstruction"][:, : analyzer.config.summary_widths["title"]]),
+        **prediction_arrays(chunk, analyzer),
         **keyword_arrays(chunk.recipes),
     }

@@ -1,9 +1,10 @@
-"""Limits on nutriments, tags and category, met by a recipe's own labels or else by the model's predictions."""
+"""Which recipes may be results. Foods and diets go by the lines; all else by own labels, or else by predictions."""
 
 import difflib
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,22 +12,39 @@ import numpy as np
 from ..data.findings import BASIS_WORDS
 from ..data.nutriment_names import nutriment_named, unit_of
 from ..data.text import quoted
+from ..model.contents import packaged_contents, union
 from ..model.errors import RecipeError
+from ..model.verdicts import DIETS, Verdicts, claim_of
 from .collection import Collection
+from .collection_arrays import naming_texts
+from .requests import Refusal, named_words, read_request
 from .words import folded
 
-LABEL, PREDICTION = "label", "prediction"
+LABEL, PREDICTION, LINES = "label", "prediction", "lines"
 MOST_NAMES_LISTED = 12
 
 
 @dataclass(frozen=True)
 class Filters:
-    """A recipe must be within all limits, have all `tags`, and be in one of `categories`."""
+    """A recipe must be within all limits, have all `tags`, be in one of `categories`, and be `without` each food."""
 
     maximum: Mapping[str, float] = field(default_factory=dict)
     minimum: Mapping[str, float] = field(default_factory=dict)
     tags: Sequence[str] | str = ()
     categories: Sequence[str] | str = ()
+    without: Sequence[str] | str = ()
+
+
+def listed(names: Sequence[str] | str) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
+
+
+def refusals_in(foods: str) -> list[Refusal]:
+    """One food, or a list of them."""
+    parts = (read_request(f"without {part}").refused for part in foods.split(","))
+    if not (refusals := [refusal for part in parts for refusal in part if refusal.removes]):
+        raise RecipeError(f"{quoted(foods)} names no food to leave out. Give one such as nuts, dairy or onion.")
+    return refusals
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> RecipeError:
@@ -42,25 +60,30 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> RecipeError:
 class Selection:
     """Filters applied to a collection. Making one checks the names, and embeds nothing."""
 
-    def __init__(self, collection: Collection, filters: Filters | None) -> None:
+    def __init__(self, collection: Collection, filters: Filters | None, refused: Iterable[Refusal] = ()) -> None:
         filters = filters or Filters()
         self.collection = collection
         self.basis = collection.settings["basis"]
         self.shares_basis = collection.shares_basis
         self.predicted = {kind: collection.settings[f"{kind}_names"] for kind in ("nutriment", "tag", "category")}
+        self.contents = packaged_contents()
+        claims = {tag: claim_of(self.contents, tag) for tag in listed(filters.tags)}
+        self.diets = [tag for tag, claim in claims.items() if claim.is_diet]
+        self.refused = [*refused, *(refusal for foods in listed(filters.without) for refusal in refusals_in(foods))]
+        self.refused += [Refusal(tag, claim.free_of) for tag, claim in claims.items() if claim.free_of]
         # For each name asked for: its spellings among the labels. With none, the labels say nothing about it.
-        self.tags = self.spellings("tag", filters.tags)
+        self.tags = self.spellings("tag", [tag for tag in claims if tag not in self.diets])
         self.categories = self.spellings("category", filters.categories)
         self.limits = self.read_limits(filters)
 
     def spellings(self, kind: str, names: Sequence[str] | str) -> dict[str, set[str]]:
         spellings = {}
-        for name in [names] if isinstance(names, str) else names:
+        for name in listed(names):
             labelled = self.collection.label_names[kind]
             own = {label for label in labelled if folded(label) == folded(name)}
             predicted = [known for known in self.predicted[kind] if folded(known) == folded(name)]
             if not own and not predicted:
-                raise unknown_name(kind, name, [*labelled, *self.predicted[kind]])
+                raise unknown_name(kind, name, [*labelled, *self.predicted[kind], *(DIETS if kind == "tag" else ())])
             spellings[predicted[0] if predicted else min(own)] = own
         return spellings
 
@@ -95,8 +118,11 @@ class Selection:
         return self.collection.arrays[f"predicted_{kind}"][:, names.index(name)]
 
     def passing(self) -> np.ndarray:
-        """(recipes,). A recipe whose value nobody knows does not pass."""
+        """(recipes,), but for `names_refused`. A recipe whose value nobody knows does not pass."""
         passing, label = self.collection.has_text.copy(), self.collection.label_column
+        if mask := union(refusal.mask for refusal in self.refused):
+            columns = [place for place, bit in enumerate(self.contents.bits.values()) if mask & bit]
+            passing &= ~self.collection.arrays["may_hold"][:, columns].any(1)
         for name, (least, most) in self.limits.items():
             values = self.prediction("nutriment", name, np.nan)
             if self.shares_basis:
@@ -108,6 +134,10 @@ class Selection:
         if self.categories:
             passing &= np.any([self.members("category", *asked) for asked in self.categories.items()], 0)
         return passing
+
+    def names_refused(self, row: int) -> bool:
+        lines = naming_texts(self.collection.recipes[row])
+        return any(named_words(line).issuperset(each.words) for each in self.refused if each.words for line in lines)
 
     def members(self, kind: str, name: str, spellings: set[str]) -> np.ndarray:
         predicted = self.prediction(kind, name, False)
@@ -133,6 +163,10 @@ class Selection:
             asked = [name for name, spellings in self.tags.items() if not spellings]
             tag_sources = dict.fromkeys(recipe["tags"], LABEL) | dict.fromkeys(asked, PREDICTION)
 
+        asked_diets = {folded(tag) for tag in self.diets}
+        tag_sources = {tag: source for tag, source in tag_sources.items() if folded(tag) not in asked_diets}
+        tag_sources |= dict.fromkeys(map(str.lower, self.diets), LINES)
+
         category, source = recipe["category"], LABEL
         if category is None or (self.categories and not any(category in own for own in self.categories.values())):
             category, source = next(iter(categories), None), PREDICTION
@@ -141,6 +175,7 @@ class Selection:
             "basis": self.basis,
             "tags": list(tag_sources),
             "category": category,
+            "diets": Verdicts(self.contents, recipe["ingredients"]).diets(),
             "sources": {
                 "nutriments": {name: LABEL if name in labelled else PREDICTION for name in nutriments},
                 "tags": tag_sources,
@@ -153,10 +188,11 @@ class Selection:
         if count < 1:
             raise RecipeError(f"The count of results is {count}. Give 1 or more.")
         rows = np.flatnonzero(self.passing() & (scores > -np.inf))
-        if len(rows) > count:
+        if len(rows) > count and not any(refusal.words for refusal in self.refused):
             rows = rows[scores[rows] >= np.partition(scores[rows], -count)[-count]]
-        rows = rows[np.argsort(-scores[rows], kind="stable")[:count]]
+        ranked = rows[np.argsort(-scores[rows], kind="stable")].tolist()
+        best = islice((row for row in ranked if not self.names_refused(row)), count)  # reads only as many as it needs
         return [
             {"rank": rank, "score": round(float(scores[row]), 4), **self.collection.name_of(row), **self.describe(row)}
-            for rank, row in enumerate(rows.tolist(), 1)
+            for rank, row in enumerate(best, 1)
         ]

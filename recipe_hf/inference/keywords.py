@@ -4,7 +4,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache, reduce
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -33,19 +33,17 @@ def codes_in(texts: Iterable[str]) -> list[int]:
 def keyword_arrays(recipes: Sequence[Mapping[str, Any]]) -> Arrays:
     """The distinct words of each recipe, end to end."""
     codes: list[int] = []
-    strengths, named, counts = [], [], []
+    strengths, counts = [], []
     for recipe in recipes:
         title = Counter(codes_in([read_request(recipe["title"] or "").wanted]))
         lines, steps = Counter(codes_in(recipe["ingredients"])), Counter(codes_in(recipe["steps"]))
         distinct = dict.fromkeys([*title, *lines, *steps])
         codes += distinct
         strengths += [TITLE_WEIGHT * title[c] + LINE_WEIGHT * lines[c] + STEP_WEIGHT * steps[c] for c in distinct]
-        named += [code in title or code in lines for code in distinct]
         counts.append(len(distinct))
     return {
         "word_codes": np.array(codes, np.uint32),
         "word_strengths": np.array(strengths, np.float32),
-        "word_is_named": np.array(named, bool),
         "word_counts": np.array(counts, np.int64),
     }
 
@@ -55,9 +53,7 @@ class Keywords:
         self.count = len(arrays["word_counts"])
         order = np.argsort(arrays["word_codes"])
         self.rows = np.repeat(np.arange(self.count, dtype=np.int32), arrays["word_counts"])[order]
-        self.codes, strengths, self.is_named = (
-            arrays[f"word_{name}"][order] for name in ("codes", "strengths", "is_named")
-        )
+        self.codes, strengths = arrays["word_codes"][order], arrays["word_strengths"][order]
         lengths = np.bincount(self.rows, strengths, self.count)
         halfway = 1 + LENGTH_ALLOWANCE * (lengths / (lengths.mean() or 1) - 1)
         self.matches = strengths / (strengths + halfway.astype(np.float32)[self.rows])
@@ -74,10 +70,3 @@ class Keywords:
             scores[self.rows[place]] += rarity * self.matches[place]
             most += rarity
         return scores / np.float32(most or 1)
-
-    def naming(self, things: Iterable[str]) -> np.ndarray:
-        """(recipes,): whether the title and ingredient lines have every word of one of `things`."""
-        found = np.zeros(self.count, bool)
-        for places in filter(None, map(self.places, things)):
-            found[reduce(np.intersect1d, [self.rows[place][self.is_named[place]] for place in places])] = True
-        return found

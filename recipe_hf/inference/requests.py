@@ -1,52 +1,212 @@
-"""Parts a request into what is wanted and what is not. An encoder reads `without nuts` as a wish for nuts."""
+"""Parts a request into what is wanted and what is refused. An encoder reads `without nuts` as a wish for nuts."""
 
+import difflib
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
+from ..model.contents import ANY_KIND, REPORTED, Name, Role, packaged_contents, union
+from ..model.units import words
+from ..model.verdicts import FOODS, VEGGIE
 from .words import content_words
 
-DISH_NAME = r"(?:bake|cook|knead|churn|boil|fry|fail|fuss|roll|stir|chill)\b"  # no bake cheesecake
-REFUSAL = (
-    r"without|w/o|except|excluding|other than|instead of|anything but|free (?:of|from)|allergic to|avoid(?:ing)?|hates?"
-    r"|dislikes?|(?:(?:do|does|is|are|ca|wo)n['’]?t|cannot|(?:do |does |is |are )?not)"
-    r"(?: (?:want|like|eat|have|contain|use|include|stand))?"
-    # Elsewhere, `no` begins a name, as in `no sugar apple pie`.
-    rf"|(?:(?:with|but|and|has|have|contains?|containing) |(?<=, ))no(?! {DISH_NAME})|no(?= (?!{DISH_NAME})\w+\W*$)"
-)
-END_OF_REFUSAL = (
-    r"[.;:!?()]|,(?! \w+(?:,| or\b| and\b))|\b(?:but|so|because|that|which|with|for|in|on|and (?:i|is|has))\b|$"
-)
-REFUSED = re.compile(rf"(?<![\w-])(?:{REFUSAL}) (.+?)(?={END_OF_REFUSAL})", re.I)
-BETWEEN_THINGS = re.compile(r"[,/]|\b(?:and|n?or)\b", re.I)
+TOKEN = re.compile(r"(?i:as well as)|[\w'’]+|[^\w\s-]|(?<= )-(?= )")
 
-SHELLFISH = "shrimp prawn crab crabmeat lobster crawfish clam mussel oyster scallop squid"
-FISH = "salmon tuna cod haddock halibut tilapia trout catfish snapper mackerel sardine anchovy"
-# Ingredient lines name the members, and requests the family.
-FAMILIES = {
-    "meat": "beef steak veal lamb pork bacon ham sausage chorizo pepperoni prosciutto meatball chicken turkey duck",
-    "pork": "bacon ham chorizo pepperoni prosciutto pancetta lard",
-    "nut": "almond walnut pecan cashew hazelnut pistachio macadamia peanut",
-    "dairy": "milk butter buttermilk cream cheese yogurt parmesan cheddar mozzarella feta",
-    "alcohol": "wine beer rum vodka gin whiskey bourbon brandy tequila liqueur sherry",
-    "fish": FISH,
-    "shellfish": SHELLFISH,
-    "seafood": f"fish {FISH} {SHELLFISH}",
-}
+# These match standard words, which are singular and have no apostrophes.
+VERB = r"(?:want|like|eat|eating|have|having|contain|containing|use|using|include|including|involve|stand|take|do|got"
+VERB += r"|tolerate|digest|handle|touch|need|require|requiring|call for|care for|a fan of|keen on|fond of|well|with)"
+NOT = r"(?:not|never|nothing|none|nobody|cannot|(?:do|does|did|is|are|ca|wo|must|should|could|would|has|have)nt|unable)"
+ALLERGIC = r"(?:allergic|allergy|intolerant|intolerance|sensitive|sensitivity|aversion)"
+BEFORE = re.compile(
+    r"(?:with |that |but )?"
+    r"(?:without|w / o|sans|minus|except|exclude|excluding|other than|rather than|instead of|anything but|neither|zero"
+    rf"|free (?:of|from)|{ALLERGIC} (?:to|,)"
+    r"|avoid|avoiding|hate|dislike|detest|hold the|skip|omit|leave out|(?:stay|keep) away from|give up|giving up"
+    r"|cut out|cutting out|(?<!made )(?<!make )out of"
+    rf"|{NOT}(?: (?:really|even|ever|be|to|able|allowed|supposed|made|that|too|big|much))*(?: {VERB})+"
+    r"|no(?! \d| (?:bake|cook|knead|churn|boil|fry|fail|fuss|roll|stir|chill|oven|prep|peel|rise|time|mixer|machine)\b)"
+    r"|(?P<vague>non|not|isnt|arent|nothing)) "
+)
+AFTER = re.compile(rf"(?:free(?! range)|less|{ALLERGIC}(?! to )|(?:is |are )?not allowed) ")
+FILLER = words("a an the any some too very so much many more all other for of kind sort type trace anything something")
+NEVER_A_MODIFIER = words(
+    "i im am we my our your you he she they it its is are has have would want need love prefer please give make find "
+    "looking that which so because to as at"
+)
+BETWEEN_THINGS = words(", / and or nor plus")
+MIN_TYPO_LIKENESS = 0.8
+
+
+class Refusal(NamedTuple):
+    """A recipe is out if it may hold a label of `mask`, or if one of its lines has all `words`."""
+
+    name: str
+    mask: int = 0
+    words: Name = ()
+
+    @property
+    def removes(self) -> bool:
+        """Otherwise it is no food, as in "not too sweet", and only lowers the rank."""
+        return bool(self.mask or self.words)
+
+    def __str__(self) -> str:
+        contents = packaged_contents()
+        held = [label for label in contents.labels(self.mask) if not label.endswith(ANY_KIND)]
+        labels = [label for label in held if contents.parents.get(label) not in held]
+        if self.words and self.words not in contents.terms and not self.mask:
+            return f"{self.name} (not a known food, so only lines with this word)"
+        return f"{self.name} ({', '.join(labels)})" if labels and labels != [self.name] else self.name
 
 
 class Request(NamedTuple):
     wanted: str
-    refused: list[str]
+    refused: list[Refusal]
+
+
+def refusal_of(name: Name) -> Refusal:
+    contents = packaged_contents()
+    if name not in contents.terms and name not in contents.groups:
+        allergens = [word for (word, *rest), mask in contents.groups.items() if not rest and mask & contents.anything]
+        name = tuple(difflib.get_close_matches(name[0], allergens, 1, MIN_TYPO_LIKENESS)) or name
+    mask, term = contents.groups.get(name, 0), contents.terms.get(name)
+    # "Mixed nuts" may be walnuts.
+    labels = contents.labels(mask or (term.yes if term else 0))
+    vague = union(contents.bits.get(contents.parents.get(label, label) + ANY_KIND, 0) for label in labels)
+    vague |= union(contents.bits.get(label + ANY_KIND, 0) for label in labels)
+    is_judged = mask and mask & contents.anything == mask  # so that "coconut milk" is no milk
+    return Refusal(" ".join(name), mask | vague, () if is_judged else name)
+
+
+def the_wider(refusals: list[Refusal], diet: list[Refusal]) -> list[Refusal]:
+    """As a diet's name, "meatless" rules out more than meat."""
+    return diet if diet and diet[0].mask & ~refusals[0].mask and len(refusals) == 1 else refusals
+
+
+@lru_cache(maxsize=1 << 17)
+def named_words(line: str) -> frozenset[str]:
+    """But for what the line is free of."""
+    said = " ".join(packaged_contents().words(line))
+    return frozenset(re.sub(r"\w+ free\b|\b(?:no|without) \w+", "", said).split())
+
+
+class RequestReader:
+    def __init__(self, text: str) -> None:
+        self.contents, self.text = packaged_contents(), text
+        found = [
+            (word, match.span())
+            for match in TOKEN.finditer(text)
+            for word in self.contents.words("and" if " " in match[0] else match[0])
+        ]
+        self.words, self.spans = tuple(word for word, _ in found), [span for _, span in found]
+
+    def word(self, place: int) -> str:
+        return self.words[place] if place < len(self.words) else ""
+
+    def cue_end(self, cue: re.Pattern[str], place: int) -> tuple[int, bool]:
+        """Where a cue that begins here ends, or 0, and whether it is vague."""
+        start = max(place - 1, 0)
+        match = cue.match(" ".join(self.words[start : place + 12]) + " ", len(self.word(start)) + 1 if place else 0)
+        return (place + match[0].count(" "), bool(match.lastgroup)) if match else (0, False)
+
+    def food_at(self, place: int) -> Name:
+        """The longest name of a food or a group that begins here."""
+        term = self.contents.longest_at(self.words, place) if self.word(place) else None
+        names = [self.words[place : place + length] for length in (1, 2, 3)]
+        names = [name for name in names if name in self.contents.groups]
+        if term and term.role is Role.FREE:  # "egg free"
+            term = self.contents.terms.get(term.name[:-1])
+        return max([*names, term.name if term and term.role in (*FOODS, Role.ALONE) else ()], key=len)
+
+    def role(self, place: int) -> Role:
+        word = self.word(place)
+        return self.contents.longest_at((word,), 0).role if word and word not in NEVER_A_MODIFIER else Role.MARK
+
+    def is_allergen(self, name: Name) -> bool:
+        return bool(self.contents.groups.get(name, 0) & self.contents.mask(REPORTED))
+
+    def thing_at(self, place: int, takes_modifiers: bool) -> tuple[Name, int]:
+        """A food, or else a word that may be one, and where it ends."""
+        while self.word(place) in FILLER:
+            place += 1
+        end = place
+        while takes_modifiers and not self.food_at(end) and self.role(end) in (Role.PLAIN, Role.REGULAR):
+            end += 1
+        if name := self.food_at(end):
+            return name, end + len(name)
+        if self.role(end) is Role.UNKNOWN and takes_modifiers:
+            return self.words[end : end + 1], end + 1
+        is_word = self.role(place) in (Role.PLAIN, Role.UNKNOWN)
+        return (), place + is_word
+
+    def is_dish(self, name: Name, start: int, end: int) -> bool:
+        """As at the end of "no nuts, chocolate cake" and "no nuts, brownies"."""
+        term, link = self.contents.terms.get(name), self.word(start - 1)
+        is_made = term is not None and term.maybe != term.yes and self.word(end) not in BETWEEN_THINGS
+        return bool(self.food_at(end) and link in (",", "and")) or (is_made and link == ",")
+
+    def list_at(self, place: int, takes_modifiers: bool) -> tuple[list[Name], int]:
+        name, end = self.thing_at(place, takes_modifiers)
+        names = [name] if name else []
+        while names:
+            start = end
+            while self.word(start) not in ("no", "free") and not self.food_at(start) and self.role(start) is Role.PLAIN:
+                start += 1  # "egg whites or milk"
+            start += self.role(start) is Role.ALONE  # "sesame seeds"
+            place = start
+            while self.word(place) in BETWEEN_THINGS:
+                place += 1
+            if place == start or self.cue_end(BEFORE, place)[0]:
+                break
+            name, after = self.thing_at(place, True)
+            if not name or (not self.is_allergen(name) and self.is_dish(name, place, after)):
+                break
+            names, end = [*names, name], after
+        return names, end
+
+    def refusals_at(self, place: int) -> tuple[list[Refusal], int, bool]:
+        """Those that begin here, where their words end, and whether these words may stay in what is wanted."""
+        term = self.contents.longest_at(self.words, place)
+        if term.role is Role.PLAIN and self.word(place) in ("non", "not") and len(term.name) > 1:  # "non-vegetarian"
+            return [], place + len(term.name), True
+        start, is_vague = self.cue_end(BEFORE, place)
+        if start:
+            names, end = self.list_at(start, takes_modifiers=not is_vague)
+            if names:
+                return list(map(refusal_of, names)), end, False
+            if end > start and self.word(end - 1) not in FILLER and self.word(place) not in ("no", "non"):
+                return [Refusal(self.word(end - 1))], end, False
+        diet = [Refusal(" ".join(term.name), term.maybe)] if term.role is Role.FREE else []
+        if self.food_at(place) or self.role(place) is Role.UNKNOWN:
+            names, end = self.list_at(place, takes_modifiers=True)
+            for count in (len(names), 1):  # "egg and dairy free", but not "rice and dairy-free curry"
+                end = end if count > 1 else place + len(names[0])
+                after = self.cue_end(AFTER, end + (self.role(end) is Role.ALONE))[0]
+                if after and all(map(self.is_allergen, names[: count - 1])) and names[0] != ("fat",):
+                    return the_wider(list(map(refusal_of, names[:count])), diet), after, False
+        stem = (re.sub(r"(?:less|free)$", "", self.word(place)),)
+        is_food = stem in self.contents.groups or (term.role is Role.UNKNOWN and stem in self.contents.terms)
+        if stem != (self.word(place),) and is_food:
+            return the_wider([refusal_of(stem)], diet), place + 1, True
+        return diet, place + (len(term.name) if diet else max(len(self.food_at(place)), 1)), True
+
+    def read(self) -> Request:
+        refused: list[Refusal] = []
+        wanted, place = list(self.text), 0
+        while place < len(self.words):
+            refusals, end, stays = self.refusals_at(place)
+            refused += refusals
+            if not stays:
+                first, last = self.spans[place][0], self.spans[end - 1][1]
+                wanted[first:last] = " " * (last - first)
+            place = end
+        text = " ".join(re.sub(r"\( *\)", "", "".join(wanted)).split()).strip(" ,;:-")
+        if not any(refusal.mask for refusal in refused) and re.search(ALLERGIC, " ".join(self.words)):
+            # However it is put, as in "eggs are out, I am allergic".
+            refused += map(refusal_of, filter(self.is_allergen, map(self.food_at, range(len(self.words)))))
+        if VEGGIE.search(text) and not any(term.yes & self.contents.flesh for term in self.contents.find(self.words)):
+            refused.append(Refusal("vegetarian", self.contents.flesh))
+        return Request(text if content_words(text) or not refused else "", list(dict.fromkeys(refused)))
 
 
 def read_request(text: str) -> Request:
-    text = " ".join(text.split())
-    wanted = " ".join(REFUSED.sub("", text).split())
-    if not content_words(wanted):  # Not Your Usual Meatloaf
-        return Request(text, [])
-    things = (thing.strip() for refused in REFUSED.findall(text) for thing in BETWEEN_THINGS.split(refused))
-    return Request(wanted, list(filter(content_words, things)))
-
-
-def with_members(things: list[str]) -> list[str]:
-    return things + [member for thing in things for member in FAMILIES.get(" ".join(content_words(thing)), "").split()]
+    return RequestReader(text).read()

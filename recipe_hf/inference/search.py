@@ -8,12 +8,12 @@ from ..model.errors import RecipeError
 from .collection import Collection
 from .collection_arrays import title_vectors, unit_rows
 from .filters import Filters, Selection
-from .requests import read_request, with_members
+from .requests import read_request
 from .words import folded
 
 TITLE_SHARE = 0.5  # in a recipe that has a title and more
 KEYWORD_WEIGHT = 1.2
-REFUSED_MEANING, REFUSED_WORD = 0.3, 0.5
+REFUSED_MEANING = 0.3
 EXACT_TITLE = 1.0
 
 
@@ -37,8 +37,8 @@ def request_scores(collection: Collection, query: str) -> np.ndarray:
         raise RecipeError("The query has no words. Give some, such as 'warm spicy lentil soup'.")
     exact = collection.rows_by_title.get(folded(query), [])
     wanted, refused = read_request(query)
-    scores = fit_scores(collection, wanted, ", ".join(refused))
-    scores -= REFUSED_WORD * collection.keywords.naming(with_members(refused))
+    names = ", ".join(refusal.name for refusal in refused if not refusal.mask)
+    scores = fit_scores(collection, wanted, names) if wanted else np.zeros(len(collection))
     scores[exact] = scores.max() + EXACT_TITLE
     return scores
 
@@ -46,4 +46,5 @@ def request_scores(collection: Collection, query: str) -> np.ndarray:
 def search(
     collection: Collection, query: str, *, count: int = 10, filters: Filters | None = None
 ) -> list[dict[str, Any]]:
-    return Selection(collection, filters).best(request_scores(collection, query), count)
+    """No result holds, or may hold, a food that the query or `filters` refuse."""
+    return Selection(collection, filters, read_request(query).refused).best(request_scores(collection, query), count)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from .contents import Contents, packaged_contents
 from .decoding import Outputs, Prediction, decode
 from .inputs import RecipeLike, as_iterable, as_mapping
 from .ngrams import with_ngrams
@@ -41,10 +42,11 @@ class Chunk(NamedTuple):
 class Analyzer:
     """Takes records, or recipes pasted as text. Every result has one row for each recipe, in input order."""
 
-    def __init__(self, config: Any, tokenizer: Any, backend: Backend) -> None:
+    def __init__(self, config: Any, tokenizer: Any, backend: Backend, contents: Contents | None = None) -> None:
         self.config = config
         self.tokenizer = tokenizer  # a `tokenizers.Tokenizer`
         self.backend = backend
+        self.contents = contents or packaged_contents()
         self.forget()
 
     def forget(self) -> None:
@@ -88,9 +90,12 @@ class Analyzer:
             outputs["z_final"] = outputs["z_final"] * has_text[:, None]
             yield Chunk(chunk, serialized, table, outputs)
 
+    def decode(self, chunk: Chunk, explain: bool = False) -> list[Prediction]:
+        return decode(chunk.recipes, chunk.serialized, chunk.outputs, self.config, self.contents, explain)
+
     def predictions(self, recipes: RecipeLike | Iterable[RecipeLike], explain: bool = False) -> Iterator[Prediction]:
         for chunk in self.chunks(recipes):
-            yield from decode(chunk.recipes, chunk.serialized, chunk.outputs, self.config, explain)
+            yield from self.decode(chunk, explain)
 
     def predict(self, recipes: RecipeLike | Iterable[RecipeLike], explain: bool = False) -> list[Prediction]:
         return list(self.predictions(recipes, explain))

@@ -99,9 +99,8 @@ class Contents:
         self.terms |= {name: Term(name, Role[role.upper()]) for role, name in words if role != "made"}
         self.terms |= {(mark,): Term((mark,), Role.MARK) for mark in ",()/"}
         for group, mask in self.groups.items():
-            if mask & self.anything:
-                names = (self.words(form.format(" ".join(group))) for form in FREE_OF)
-                self.terms |= {name: Term(name, Role.FREE, mask, mask) for name in names}
+            forms = (tuple(form.format(" ".join(group)).split()) for form in FREE_OF)
+            self.terms |= {name: Term(name, Role.FREE, mask, mask) for name in forms}
         for labels, name in self._named(rows["diets"]):
             sure = self.mask(label for label in labels if not label.endswith("?"))
             self.terms[name] = Term(name, Role.FREE, sure, self.mask(label.rstrip("?") for label in labels))

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from .amounts import Kind
+from .contents import Contents
 from .inputs import texts_of
 from .intervals import doubts_of, intervals_of
 from .serializing import SerializedRecipe, read_known_line
 from .tables import LEAST_MEASURED_SHARE
+from .verdicts import Verdicts
 
 Outputs = Mapping[str, np.ndarray]
 Prediction = dict[str, Any]
@@ -65,6 +67,7 @@ def decode(
     serialized: Sequence[SerializedRecipe],
     outputs: Outputs,
     config: Any,
+    contents: Contents,
     explain: bool = False,
 ) -> list[Prediction]:
     names, tags, categories = config.nutriment_names, config.tag_names, config.category_names
@@ -79,8 +82,6 @@ def decode(
     ground = tag_ground(outputs["z_final"], config)
     tag_odds = sigmoid(outputs["tag_logits"]) * ground[:, None]
     asserted = (tag_odds >= np.array(config.calibration.get("tag_thresholds", 0.5))) & (ground[:, None] >= 0.5)
-    for tag, limits in config.calibration.get("tag_limits", {}).items():
-        asserted[:, tags.index(tag)] &= (nutriments[:, list(map(names.index, limits))] <= list(limits.values())).all(1)
     category_odds = softmax(outputs["category_logits"])
     unfamiliar = outputs["familiarity"] < config.calibration.get("least_familiarity", 0.0)
     first_lines = np.append(0, line_counts.cumsum())
@@ -88,6 +89,7 @@ def decode(
 
     predictions = []
     for row, (recipe, read) in enumerate(zip(recipes, serialized, strict=True)):
+        verdicts = Verdicts(contents, texts_of(recipe, "ingredients"))
         prediction: Prediction = {
             "id": recipe.get("id"),
             "nutriments": {},
@@ -98,6 +100,8 @@ def decode(
             "tag_probabilities": {},
             "category": None,
             "category_probabilities": {},
+            "contains": verdicts.contains(),
+            "diets": verdicts.diets(),
             "warnings": [NO_TEXT],
         }
         if read.lines:
@@ -107,13 +111,15 @@ def decode(
                 UNFAMILIAR: unfamiliar[row],
                 NO_GROUND: ground[row] < 0.5,
             }
+            likely_tags = (tags[tag] for tag in sorted(asserted[row].nonzero()[0], key=lambda tag: -tag_odds[row, tag]))
+            likely_categories = (categories[place] for place in np.argsort(-category_odds[row], kind="stable"))
             prediction.update(
                 nutriments=dict(zip(names, values[row], strict=True)),
                 intervals={name: ends for name, ends in zip(names, intervals[row], strict=True) if ends[0] >= 0},
                 servings=read.servings or round(float(outputs["servings"][row]), 2),
-                tags=[tags[tag] for tag in sorted(asserted[row].nonzero()[0], key=lambda tag: -tag_odds[row, tag])],
+                tags=list(filter(verdicts.allow_tag, likely_tags)),
                 tag_probabilities=dict(zip(tags, tag_rows[row].tolist(), strict=True)),
-                category=categories[category_odds[row].argmax()] if categories else None,
+                category=next(filter(verdicts.allow_category, likely_categories), None),
                 category_probabilities=dict(zip(categories, category_rows[row].tolist(), strict=True)),
                 warnings=[warning for warning, holds in warned.items() if holds],
             )

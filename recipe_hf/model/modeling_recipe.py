@@ -78,7 +78,8 @@ class RecipeModel(WholeFolderMixin, PreTrainedModel):  # type: ignore[misc]
 
     def analyzer(self) -> Analyzer:
         """Predictions and embeddings for any number of recipes. It remembers the segments that it has encoded."""
-        return Analyzer(self.config, self.processor.tokenizer.backend_tokenizer, TorchBackend(self.eval()))
+        tokenizer = self.processor.tokenizer.backend_tokenizer
+        return Analyzer(self.config, tokenizer, TorchBackend(self.eval()), self.contents)
 
     def encode(self, role: str, ids: np.ndarray, lengths: np.ndarray) -> Tensor:
         """Segment vectors: (segments, hidden). Steps leave the encoder after `step_layers` layers."""

@@ -6,7 +6,7 @@ from typing import Any
 from transformers import Pipeline
 
 from .analyzer import Chunk
-from .decoding import Prediction, decode
+from .decoding import Prediction
 from .inputs import RecipeLike, as_iterable
 
 
@@ -46,7 +46,7 @@ class RecipePipeline(Pipeline):
 
     def postprocess(self, chunks: Iterable[Chunk], explain: bool = False, z_final: bool = True) -> Iterator[Prediction]:  # type: ignore[override]
         for chunk in chunks:
-            predictions = decode(chunk.recipes, chunk.serialized, chunk.outputs, self.model.config, explain)
+            predictions = self.analyzer.decode(chunk, explain)
             for prediction, embedding in zip(predictions, chunk.outputs["z_final"], strict=True):
                 yield (prediction | {"z_final": embedding.tolist()}) if z_final else prediction
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from safetensors import SafetensorError
 from transformers.utils import cached_file
 
+from .contents import CONTENTS_FILE, CONTENTS_PATH, Contents, packaged_contents, read_contents
 from .errors import RecipeError
 from .processing_recipe import RecipeProcessor, hub_options
 from .uploading import CARD_FILE, SHARD_FILES, upload, upload_options
@@ -42,10 +43,18 @@ def read_card(name: Any, hub: Mapping[str, Any]) -> str | None:
     return path and Path(path).read_text(encoding="utf-8", errors="replace")
 
 
+def shipped_contents(name: Any, hub: Mapping[str, Any]) -> Contents | None:
+    """None where the package is running, so that a mended table reaches every model. Remote code comes without it."""
+    if CONTENTS_PATH.exists():
+        return None
+    return read_contents(Path(str(cached_file(name, CONTENTS_FILE, **hub))).read_text(encoding="utf-8"))
+
+
 class WholeFolderMixin:
     config: Any
     processor: Any = None
     card: str | None = None
+    contents: Contents | None = None
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *arguments: Any, **options: Any) -> Any:
@@ -61,6 +70,7 @@ class WholeFolderMixin:
             check_weights(name, report)
         model.processor = RecipeProcessor.from_pretrained(name, **hub_options(options))
         model.card = read_card(name, hub_options(options))
+        model.contents = shipped_contents(name, hub_options(options))
         model.name_pipeline()
         return (model, report) if wants_report else model
 
@@ -87,6 +97,7 @@ class WholeFolderMixin:
             shutil.copymode(folder / "config.json", weights)  # safetensors ignores the umask
         self.processor.save_pretrained(folder)
         (folder / "modules.json").write_text(json.dumps(SENTENCE_MODULES, indent=2) + "\n", encoding="utf-8")
+        (folder / CONTENTS_FILE).write_text((self.contents or packaged_contents()).text, encoding="utf-8")
         if self.card:
             (folder / CARD_FILE).write_text(self.card, encoding="utf-8")
         if pushing:

@@ -9,13 +9,17 @@ from typing import Any
 
 from huggingface_hub import CommitInfo, CommitOperationAdd, CommitOperationDelete, HfApi, metadata_load, metadata_save
 
+from .contents import CONTENTS_FILE
 from .errors import RecipeError
 
 CARD_FILE = "README.md"
 SHARD_FILES = "model-?????-of-?????.safetensors"
 WEIGHT_FILES = ("model.safetensors", SHARD_FILES, "model.safetensors.index.json")
 TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json")
-PUBLISHED = (*WEIGHT_FILES, *TOKENIZER_FILES, "config.json", "processor_config.json", "modules.json", CARD_FILE, "*.py")
+PUBLISHED = (
+    *(*WEIGHT_FILES, *TOKENIZER_FILES, "config.json", "processor_config.json", "modules.json"),
+    *(CARD_FILE, CONTENTS_FILE, "*.py"),
+)
 NAME_IN_USAGE = re.compile(r'^name = ".*"$', re.MULTILINE)
 
 

@@ -224,8 +224,13 @@ class Verdicts:
     def diets(self) -> list[str]:
         return diets_without(self.contents, self.maybe)
 
-    def allow(self, claim: "Claim") -> bool:
+    def allow_tag(self, tag: str) -> bool:
+        claim = claim_of(self.contents, tag)
         return not claim.free_of & self.maybe and (not claim.contains or bool(claim.contains & self.maybe))
+
+    def allow_category(self, category: str) -> bool:
+        """A sauce may well be filed under "Fish", but no dish with meat under "Vegetarian"."""
+        return not claim_of(self.contents, category).free_of & self.maybe
 
 
 def diets_without(contents: Contents, maybe: int) -> list[str]:
@@ -246,12 +251,12 @@ def claim_of(contents: Contents, tag: str) -> Claim:
     spaced = VEGGIE.sub("vegetarian", spaced)
     words = tuple(word for word in contents.words(spaced) if word not in _TAG_FILLER and word not in ",()")
     terms = contents.find(words)
-    qualifiers = [term for term in terms if term.role is Role.FREE]
+    qualifiers = [term for term in terms if term.role is Role.FREE and term.maybe & contents.anything]
     if not qualifiers:
         return Claim(contains=contents.groups.get(words, 0) & contents.anything)
     # In "egg and dairy free" and "no eggs or milk", one "free" or "no" serves the whole list.
-    is_list = any(term.role in (Role.AND, Role.OR, Role.MARK) for term in terms)
-    others = [term for term in terms if term.role not in (Role.FREE, Role.AND, Role.OR, Role.MARK)]
+    is_list = any(term.role in LINKS for term in terms)
+    others = [term for term in terms if term not in qualifiers and term.role not in LINKS]
     listed = [contents.groups.get(term.name, 0) & contents.anything if is_list else 0 for term in others]
-    is_diet = all(listed) and all(term.yes == term.maybe for term in qualifiers)
+    is_diet = all(listed) and all(term.yes & contents.anything == term.maybe for term in qualifiers)
     return Claim(free_of=union(term.maybe for term in qualifiers) | union(listed), is_diet=is_diet)

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from ..evaluation.figures import measure
+from ..model.contents import packaged_contents
 from ..model.decoding import Prediction, decode
 from ..model.intervals import doubts_of
 from ..model.modeling_recipe import RecipeModel
@@ -50,7 +51,7 @@ class Validation:
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def predictions(self, outputs: Table) -> list[Prediction]:
-        return decode(self.recipes, serialize_all(self.recipes), outputs, self.model.config)
+        return decode(self.recipes, serialize_all(self.recipes), outputs, self.model.config, packaged_contents())
 
     def figures(self) -> dict[str, float]:
         return measure(self.recipes, self.predictions(self.outputs())) if self.recipes else {}

@@ -10,6 +10,7 @@ import pytest
 
 from recipe_hf.cli import main
 from recipe_hf.inference.loading import load_analyzer, load_model
+from recipe_hf.model.verdicts import Verdicts
 
 PINNED = Path(__file__).with_name("1")
 RECIPES = json.loads((PINNED / "recipes.json").read_text())
@@ -63,7 +64,12 @@ def assert_holds(found, pinned, tolerance):
 
 def assert_gives(analyzer, pinned, tolerance=2e-3):
     np.testing.assert_allclose(analyzer.embed(RECIPES), pinned["z_final"], atol=tolerance / 10)
-    assert_holds(analyzer.predict(RECIPES, explain=True), pinned["predictions"], tolerance)
+    for found, prediction in zip(analyzer.predict(RECIPES, explain=True), pinned["predictions"], strict=True):
+        assert_holds(found, {name: value for name, value in prediction.items() if name != "tags"}, tolerance)
+        # 0.1.0 asserted tags that the lines contradict, and withheld `vegan` by the predicted cholesterol.
+        verdicts = Verdicts(analyzer.contents, [row["line"] for row in found["explanation"] if row["line"]])
+        allowed = [tag for tag in prediction["tags"] if verdicts.allow_tag(tag)]
+        assert [tag for tag in found["tags"] if tag != "vegan" or tag in allowed] == allowed
 
 
 @pytest.mark.parametrize("module", DOCUMENTED_NAMES)

@@ -38,12 +38,12 @@ def test_labels_on_another_basis_are_set_aside(model_dir, cookbook, caplog):
 
 
 @pytest.fixture
-def predicted_vegan_soups(model_dir, cookbook):
-    """Makes a collection with the given labels, in which the model calls the even rows vegan soups, and no others."""
+def predicted_quick_soups(model_dir, cookbook):
+    """Makes a collection with the given labels, in which the model calls the even rows quick soups, and no others."""
 
     def make(field, labels):
         collection = Collection(model_dir, [cookbook[0] | NO_LABELS | {field: label} for label in labels])
-        for kind, name in (("tag", "vegan"), ("category", "soup")):
+        for kind, name in (("tag", "quick"), ("category", "soup")):
             predicted = collection.arrays[f"predicted_{kind}"]
             predicted[:] = False
             predicted[::2, collection.settings[f"{kind}_names"].index(name)] = True
@@ -52,34 +52,35 @@ def predicted_vegan_soups(model_dir, cookbook):
     return make
 
 
-def test_tags(predicted_vegan_soups):
-    collection = predicted_vegan_soups("tags", [None, None, [], ["Vegan", "mum's"], ["mum's"]])
-    sources = {row: result["sources"]["tags"]["vegan"] for row, result in found(collection, tags="VEGAN").items()}
+def test_tags(predicted_quick_soups):
+    collection = predicted_quick_soups("tags", [None, None, [], ["Quick", "mum's"], ["mum's"]])
+    sources = {row: result["sources"]["tags"]["quick"] for row, result in found(collection, tags="QUICK").items()}
     assert sources == {0: "prediction", 3: "label"}
-    assert found(collection, tags=["vegan", "mum's"]).keys() == {3}
+    assert found(collection, tags=["quick", "mum's"]).keys() == {3}
 
 
-def test_a_tag_that_the_collection_never_uses_is_predicted(predicted_vegan_soups):
-    results = found(predicted_vegan_soups("tags", [["mum's"], ["mum's"]]), tags=["vegan"])
+def test_a_tag_that_the_collection_never_uses_is_predicted(predicted_quick_soups):
+    results = found(predicted_quick_soups("tags", [["mum's"], ["mum's"]]), tags=["quick"])
     assert results.keys() == {0}
-    assert results[0]["sources"]["tags"] == {"mum's": "label", "vegan": "prediction"}
+    assert results[0]["sources"]["tags"] == {"mum's": "label", "quick": "prediction"}
 
 
-def test_categories(predicted_vegan_soups):
+def test_categories(predicted_quick_soups):
     def shown(collection, *names):
         results = found(collection, categories=names)
         return {row: (result["category"], result["sources"]["category"]) for row, result in results.items()}
 
-    collection = predicted_vegan_soups("category", [None, "Soup", "Stew", None])
+    collection = predicted_quick_soups("category", [None, "Soup", "Stew", None])
     assert shown(collection, "soup") == {0: ("soup", "prediction"), 1: ("Soup", "label")}
     assert shown(collection, "soup", "stew").keys() == {0, 1, 2}
-    assert shown(predicted_vegan_soups("category", ["Dinner", "Dinner"]), "soup") == {0: ("soup", "prediction")}
+    assert shown(predicted_quick_soups("category", ["Dinner", "Dinner"]), "soup") == {0: ("soup", "prediction")}
 
 
 @pytest.mark.parametrize(
     ("filters", "message"),
     [
         ({"tags": ["vegn"]}, "tag 'vegn'. Did you mean 'vegan'"),
+        ({"without": ["the"]}, "'the' names no food"),
         ({"categories": ["xyz"]}, "category 'xyz'. They have 'appetizer'"),
         ({"maximum": {"calries": 1}}, "Did you mean 'calories'"),
         ({"maximum": {"kj": 1}}, "nutriment 'kj'"),

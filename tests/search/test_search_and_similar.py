@@ -3,7 +3,6 @@ import pytest
 
 from recipe_hf.inference.collection import Collection
 from recipe_hf.inference.collection_arrays import unit_rows
-from recipe_hf.inference.requests import read_request, with_members
 from recipe_hf.inference.search import fit_scores, search
 from recipe_hf.inference.similar import similar
 from recipe_hf.model.errors import RecipeError
@@ -13,28 +12,11 @@ def rows(results):
     return [result["row"] for result in results]
 
 
-@pytest.mark.parametrize(
-    ("text", "wanted", "refused"),
-    [
-        ("cookies without nuts", "cookies", ["nuts"]),
-        ("salad with no red onion", "salad", ["red onion"]),
-        ("brownies no eggs", "brownies", ["eggs"]),
-        ("cake without eggs or milk for a birthday", "cake for a birthday", ["eggs", "milk"]),
-        ("soup, allergic to milk, eggs and soy", "soup,", ["milk", "eggs", "soy"]),
-        ("a stew that doesn't contain pork", "a stew that", ["pork"]),
-        *((name, name, []) for name in ("easy no bake cookies", "bread, no knead", "no sugar apple pie", "pinot noir")),
-        *((name, name, []) for name in ("Not Your Usual Meatloaf", "sugar-free jam", "garlic knot rolls")),
-    ],
-)
-def test_refusals(text, wanted, refused):
-    assert read_request(text) == (wanted, refused)
-
-
 def test_an_exact_title_comes_first(model_dir, cookbook):
-    collection = Collection(model_dir, [*cookbook, cookbook[0] | {"title": "Crème Brûlée without Eggs"}])
+    collection = Collection(model_dir, [*cookbook, cookbook[0] | {"title": "Crème Brûlée without Tears"}])
     for row in (3, 20):
         assert rows(search(collection, cookbook[row]["title"].upper(), count=1)) == [row + 1]
-    assert rows(search(collection, "creme brulee without eggs", count=1)) == [len(collection)]
+    assert rows(search(collection, "creme brulee without tears", count=1)) == [len(collection)]
 
 
 def test_a_rare_word_is_found_in_any_form_and_can_be_refused(model_dir, cookbook):
@@ -43,9 +25,7 @@ def test_a_rare_word_is_found_in_any_form_and_can_be_refused(model_dir, cookbook
         model_dir, [dish | {"ingredients": [*dish["ingredients"], "2 pickled quinces with pecans"]}, dish]
     )
     assert rows(search(collection, "supper with quince")) == [1, 2]
-    assert rows(search(collection, "supper without quince")) == [2, 1]
-    assert collection.keywords.naming(with_members(["nuts"])).tolist() == [True, False]
-    assert not collection.keywords.naming(["pickled herring"]).any()
+    assert rows(search(collection, "supper without quince")) == [2]
     coverage = collection.keywords.coverage("pickling")
     assert coverage[0] > 0 == coverage[1]
 
