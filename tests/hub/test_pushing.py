@@ -14,7 +14,7 @@ from recipe_hf.training import run
 from recipe_hf.training.arguments import RecipeTrainingArguments
 
 NOT_CODE = {
-    *("README.md", "config.json", "model.safetensors", "modules.json"),
+    *("README.md", "config.json", "model.safetensors", "modules.json", "contents.txt"),
     *("processor_config.json", "tokenizer.json", "tokenizer_config.json"),
 }
 PUSH = ("--push_to_hub", "--hub_model_id")
