@@ -86,6 +86,7 @@ LOOKALIKES = """
     1 onion, chop finely => -meat
     200 g coconut cream cheese => dairy
     2 pepper steaks => meat
+    For the chicken: 2 tbsp honey => honey -meat
 """
 QUALIFIERS = """
     50 g vegan butter => -dairy soy? nuts?
@@ -137,6 +138,7 @@ DOUBTS = """
     2 🥚 => egg?
     2 Zorblax apples (from the Quux market) => -meat -nuts
     For serving grated Parmesan => dairy?
+    1 lemon tart => gluten?
     3 tbsp fat => dairy? pork? -gluten
 """
 

@@ -25,6 +25,7 @@ OPEN, CLOSE, SLASH, AND = ("(",), (")",), ("/",), ("and",)
 MAX_WORDS_BESIDE_FURTHER_FOOD = 1
 MIN_WORDS_OF_SENTENCE = 5  # "available at most Asian markets"
 _SURE_HEADING = re.compile(r"\W*for the\b|.*:\W*$", re.I | re.S)
+_PART_OF_DISH = re.compile(r"^for [^\d:,]{1,40}:", re.I)
 _FOOTNOTE = re.compile(r"\*+\w(?:\S* ){4}|\w+(?: \w+)?(?<=note|info):", re.I)
 VEGGIE = re.compile(r"\bveggie\b", re.I)  # of a dish it means vegetarian, and on a line a vegetable
 # Words around a label's name that leave a tag's meaning as it is: "contains nuts", "suitable for vegans".
@@ -184,7 +185,9 @@ def line_holds(contents: Contents, line: str) -> Holds | None:
     read = read_known_line(line)
     if read.is_heading and _SURE_HEADING.match(line):
         return None
-    items = with_qualifiers_first(completed(contents, split_items(contents.find(contents.words(line)))))
+    items = with_qualifiers_first(
+        completed(contents, split_items(contents.find(contents.words(_PART_OF_DISH.sub("", line)))))
+    )
     holds = items_hold(contents, items)
     if read.is_heading or (
         not read.amount and _FOOTNOTE.match(line)
