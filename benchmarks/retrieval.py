@@ -75,13 +75,17 @@ def request_rows(model: str, encode: Encode, questions: list[dict[str, Any]]) ->
     offered = np.array([[rows[text] for text in question["options"].values()] for question in questions])
     answers = np.array([rows[question["options"][question["answer"]]] for question in questions])
     numbers = np.arange(len(questions))
+    ours, theirs = both_scores(model, encode, recipes, [question["query"] for question in questions])
     right = [
         (offered[numbers, np.take_along_axis(scores, offered, 1).argmax(1)] == answers)
         & np.isfinite(scores[numbers, answers])
-        for scores in both_scores(model, encode, recipes, [question["query"] for question in questions])
+        for scores in (ours, theirs)
     ]
+    # An option has no ingredient lines, so a request that refuses an allergen or names a diet leaves out all five.
+    answered = np.isfinite(np.take_along_axis(ours, offered, 1)).any(1)
     negated = np.array([bool(question["query_type"]["Negated"]) for question in questions])
-    for name, chosen in (("", numbers >= 0), (" with a negation", negated), (" with none", ~negated)):
+    subsets = {"": numbers >= 0, " that get an answer": answered, " of those with a negation": answered & negated}
+    for name, chosen in subsets.items():
         if chosen.any():
             yield f"Recipe-MPR accuracy, {chosen.sum()} requests{name}", *(f"{r[chosen].mean():.3f}" for r in right)
 

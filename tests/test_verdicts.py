@@ -285,3 +285,12 @@ def test_any_text_has_a_verdict(words):
 def test_a_food_is_never_lost_in_its_wording(name, wording):
     held = CONTENTS.terms[tuple(name.split())].yes & CONTENTS.anything
     assert Verdicts(CONTENTS, ["1 tsp salt", wording.format(name)]).maybe & held == held
+
+
+def test_the_benchmark_counts_a_doubtful_food_neither_way():
+    from benchmarks.diets import diet_rows
+
+    records = [{"contains": ["egg"], "may_contain": []}, {"contains": [], "may_contain": ["egg"]}]
+    records += [{"contains": [], "may_contain": []}] * 2
+    rows = {name: cells for name, *cells in diet_rows(records, [["egg-free"]] * 3 + [[]])}
+    assert rows["egg-free"] == ["1 of 3", "1 of 2"] and rows["All"] == ["1 of 3", "1 of 24"]
