@@ -16,7 +16,7 @@ from .base import Base, reading_settings
 from .channels import CORE, describe_channels
 from .corpus import Corpus
 from .labels import Labels
-from .phrases import labelled_rows
+from .phrases import labelled_rows, owns_phrases
 
 GROUNDING_FOR_ONE_RECIPE, GROUNDING_DECAY, MOST_GROUNDING = 1300.0, 0.6, 40.0
 INHERITED = ("bag_width", "line_width", "dish_width", "meaning_dim", "ingredients_dim", "phrases_dim", "profile_dim")
@@ -105,3 +105,19 @@ def carry_over(old: RecipeModel, new: RecipeModel) -> None:
                 target.weight[row] = 0
                 copy_leading(source.weight[old_rows[name]], target.weight[row])
                 target.bias[row] = source.bias[old_rows[name]]
+    if new.config.phrases_size:
+        free_phrase_columns(new, count_new_labels(old.config, new.config))
+
+
+def count_new_labels(old: RecipeConfig, new: RecipeConfig) -> int:
+    return sum(
+        len({*map(str.casefold, getattr(new, field))} - {*map(str.casefold, getattr(old, field))})
+        for field in ("tag_names", "category_names")
+    )
+
+
+def free_phrase_columns(model: RecipeModel, new_labels: int) -> None:
+    """Empties the columns of labels that were dropped, and more if new labels need them. `add_phrases` fills them."""
+    is_kept, room = owns_phrases(model, model.heads.tags, model.heads.category).any(0), model.config.phrases_dim
+    is_kept &= is_kept.cumsum(0) <= room - min(new_labels, room // 2)  # the commonest labels come first
+    model.composer.phrases.weight[:, ~is_kept] = 0

@@ -3,6 +3,8 @@
 They err where the pooled vectors do not, so the blend beats both. Trained along with the heads, they overfit instead.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from scipy import sparse
@@ -17,13 +19,26 @@ from .corpus import Corpus
 from .labels import Labels
 from .processes import progress
 from .regressions import USUAL_SHARES, Examples, fit_shares
-from .validation import Validation
 from .vocabulary import commonest_rows
 
 MOST_PHRASES = 60_000
 LEAST_EXAMPLES = 5  # with a label, and without it
 MOST_RECIPES = 40_000
+MIN_OWN_PHRASE_WEIGHT = 0.25  # a label gets about 1 for its own column of phrases, and learns far less for others
 RECIPES_PER_CHUNK = 4096
+
+
+class Blend(NamedTuple):
+    """A head and its regressions, on the validation recipes."""
+
+    labels: np.ndarray
+    logits: np.ndarray  # (recipes, labels, 3)
+    truth: np.ndarray  # (recipes, labels)
+    is_exclusive: bool
+
+    def shares(self, is_fitted_on: np.ndarray) -> np.ndarray:
+        rows = is_fitted_on & known_rows(self.truth)
+        return fit_shares(self.logits[rows], self.truth[rows], self.is_exclusive)
 
 
 def slots_held(corpus: Corpus, rows: np.ndarray) -> sparse.csr_array:
@@ -55,27 +70,49 @@ def labelled_rows(corpus: Corpus, labels: Labels) -> np.ndarray:
     return rows[labels.tags_known[rows] | (labels.categories[rows] >= 0)]
 
 
-@torch.no_grad()
-def add_phrases(model: RecipeModel, corpus: Corpus, labels: Labels, validation: Validation, quiet: bool) -> None:
-    config, heads, labelled = model.config, model.heads, labelled_rows(corpus, labels)
-    if config.phrases_size:  # kept from a model that was trained on more recipes
-        return
-    for head in (heads.decoder, heads.tags, heads.category):
-        head.weight[:, heads.phrase_columns] = 0  # their input was zero, so training never shaped them
-    rows = labelled[np.linspace(0, len(labelled), min(len(labelled), MOST_RECIPES), endpoint=False, dtype=int)]
-    truth, held_out_truth, room = truths(labels, rows), truths(labels, corpus.validation_rows), config.phrases_dim
-    chosen = {"category": commonest_labels(truth["category"], room - len(commonest_labels(truth["tag"], room // 2)))}
-    chosen["tag"] = commonest_labels(truth["tag"], room - len(chosen["category"]))
-    has = slots_held(corpus, rows)
-    bag_rows = commonest_rows(np.bincount(has.indices, minlength=PHRASE_SLOTS), MOST_PHRASES)
-    if not (bag_rows.any() and any(map(len, chosen.values()))):
-        return
-    slots = np.flatnonzero(bag_rows)[np.argsort(bag_rows[bag_rows > 0])]
-    has, held_out = has[:, slots], slots_held(corpus, corpus.validation_rows)[:, slots]
-    outputs = validation.outputs() if validation.recipes else {}
+def owns_phrases(model: RecipeModel, *heads: nn.Linear) -> torch.Tensor:
+    """(the labels of `heads`, phrases_dim): whether a column of phrases was fitted for a label."""
+    return torch.cat([head.weight[:, model.heads.phrase_columns] for head in heads]) > MIN_OWN_PHRASE_WEIGHT
 
-    bag, first = Bag(PHRASE_SLOTS, len(slots), room), 0
-    for name, head in (("category", heads.category), ("tag", heads.tags)):
+
+@torch.no_grad()
+def add_phrases(model: RecipeModel, corpus: Corpus, labels: Labels, outputs: Table, quiet: bool) -> dict[str, Blend]:
+    """Fills the columns of phrases that are empty: all, unless they come from a model trained on more recipes.
+
+    `outputs` are the model's for the validation recipes. Returns what was blended into each head.
+    """
+    config, heads, labelled = model.config, model.heads, labelled_rows(corpus, labels)
+    old, named_heads = model.composer.phrases, {"category": heads.category, "tag": heads.tags}
+    free = np.flatnonzero(~old.weight.any(0).cpu().numpy())
+    for head in (heads.decoder, heads.tags, heads.category):
+        head.weight[:, heads.phrase_columns.start + free] = 0  # their input was zero, so training never shaped them
+    rows = labelled[np.linspace(0, len(labelled), min(len(labelled), MOST_RECIPES), endpoint=False, dtype=int)]
+    truth, held_out_truth = truths(labels, rows), truths(labels, corpus.validation_rows)
+    lacking = {
+        name: ~owns_phrases(model, head).any(1).cpu().numpy()[: truth[name].shape[1]]
+        for name, head in named_heads.items()
+    }
+    # Categories compete, so they are fitted all together or not at all.
+    wanted = {"tag": truth["tag"] * lacking["tag"], "category": truth["category"]}
+    wanted["category"] = wanted["category"] * bool(len(commonest_labels(truth["category"] * lacking["category"], 1)))
+    tags_first = len(commonest_labels(wanted["tag"], len(free) // 2))
+    chosen = {"category": commonest_labels(wanted["category"], len(free) - tags_first)}
+    chosen["tag"] = commonest_labels(wanted["tag"], len(free) - len(chosen["category"]))
+    if not any(map(len, chosen.values())):
+        return {}
+    has = slots_held(corpus, rows)
+    uses = np.bincount(has.indices, minlength=PHRASE_SLOTS)
+    if not (ranks := commonest_rows(uses, MOST_PHRASES)).any():
+        return {}
+    slots = np.flatnonzero(ranks)[np.argsort(ranks[ranks > 0])]
+    has, held_out = has[:, slots], slots_held(corpus, corpus.validation_rows)[:, slots]
+
+    keeps_old = len(free) < config.phrases_dim
+    bag_rows = commonest_rows(uses * (ranks > 0), MOST_PHRASES, old.rows.cpu().numpy() if keeps_old else None)
+    bag, blends = Bag(PHRASE_SLOTS, int(bag_rows.max()), config.phrases_dim), {}
+    if keeps_old:
+        bag.weight[: len(old.weight)] = old.weight
+    for name, head in named_heads.items():
         own, is_exclusive, known = chosen[name], name == "category", known_rows(truth[name])
         if not len(own):
             continue
@@ -88,20 +125,22 @@ def add_phrases(model: RecipeModel, corpus: Corpus, labels: Labels, validation: 
         intercepts[own] = fitted[:, :, -1]
 
         shares = USUAL_SHARES
-        if (judged := known_rows(held_out_truth[name])).any():
-            scores = np.tile(intercepts, (judged.sum(), 1, 1))
-            scores[:, own] += np.stack([held_out[judged] @ weights[:, :-1].T for weights in fitted], 1)
-            logits = np.dstack([outputs[f"{name}_logits"][judged], scores])[:, blended]
-            shares = fit_shares(logits, held_out_truth[name][judged][:, blended], is_exclusive)
-        columns = first + np.arange(len(own))
-        bag.weight[1:, columns] = torch.tensor(shares[1:] @ fitted[:, :, :-1]).T.float()
+        if outputs:
+            scores = np.tile(intercepts, (held_out.shape[0], 1, 1))
+            scores[:, own] += np.stack([held_out @ weights[:, :-1].T for weights in fitted], 1)
+            logits = np.dstack([outputs[f"{name}_logits"], scores])[:, blended]
+            blends[name] = Blend(blended, logits, held_out_truth[name][:, blended], is_exclusive)
+            shares = blends[name].shares(np.ones(len(logits), bool))
+        columns, free = free[: len(own)], free[len(own) :]
+        bag.weight[bag_rows[slots, None], columns] = torch.tensor(shares[1:] @ fitted[:, :, :-1]).T.float()
         blend(head, blended, shares[0], intercepts[blended] @ shares[1:])
         head.weight[own, heads.phrase_columns.start + columns] = 1
-        first += len(own)
 
     bag.rows.copy_(torch.from_numpy(bag_rows))
     model.composer.phrases = bag.to(model.device).eval()
-    config.phrases_size, config.phrase_recipes = len(slots), len(labelled)
+    config.phrases_size = int(bag_rows.max())
+    config.phrase_recipes = config.phrase_recipes if keeps_old else len(labelled)
+    return blends
 
 
 def blend(head: nn.Linear, labels: np.ndarray, share: float, shifts: np.ndarray) -> None:

@@ -79,7 +79,7 @@ def train_into(
     step_layers_of(base, arguments)
     arguments.layer_count("trainable_layers", len(layers_of(base.encoder)), least=0)
     old_basis = base.previous and base.previous.config.basis
-    basis = facts.basis or (options and options.basis) or old_basis or "per_serving"
+    basis = facts.basis or (options and options.record_basis) or old_basis or "per_serving"
     if old_basis and basis != old_basis:
         raise RecipeError(f"{arguments.model_name_or_path} predicts nutriments {old_basis}, but these are {basis}.")
 
@@ -93,7 +93,7 @@ def train_into(
     say(f"Using {describe_hardware()}, in {'bf16' if arguments.bf16 else 'fp16' if arguments.fp16 else 'fp32'}.")
     records = map_records(records_path)
     model, material = prepare(base, records, facts.counts["--train_file"], basis, output.state, arguments)
-    stages = plan_stages(arguments, model, len(material.corpus.training_rows), base.previous is not None)
+    stages = plan_stages(arguments, model, len(material.corpus.training_rows), base.previous)
     return Run(model, material, records, output, arguments, is_starter).through(stages)
 
 
@@ -147,7 +147,9 @@ class Run:
         model, corpus, labels = self.model, self.material.corpus, self.material.labels
         config, validation = model.config, self.validation(stages[-1])
         figures = {"Stage 1": review["figures"]} | {f"Stage {stages[-1].number}": validation.figures()}
-        add_phrases(model, corpus, labels, validation, bool(self.arguments.disable_tqdm))
+        add_phrases(
+            model, corpus, labels, validation.outputs() if self.held_out else {}, bool(self.arguments.disable_tqdm)
+        )
         config.calibration["tag_ground"] = review["tag_ground"]
         predictions, embeddings = [], np.zeros((0, config.projection_dim), np.float32)
         if self.held_out:

@@ -5,12 +5,13 @@ import math
 import shutil
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import PrinterCallback, ProgressCallback, Trainer, TrainerCallback, get_scheduler
+from transformers import PrinterCallback, ProgressCallback, Trainer, TrainerCallback, TrainerState, get_scheduler
 from transformers.integrations import get_reporting_integration_callbacks
 
 from ..inference.loading import load_model, quiet_loading
@@ -24,8 +25,9 @@ from .processes import on_main, progress, say
 from .publishing import push_model
 from .stages import Stage, prepare_encoder
 
-# By the start of a weight's name. A row of the bag is in few batches, and the dish overfits sooner than the foods.
-RATE_FACTORS = {"composer.bag.": 6.0, "composer.dish.": 0.33, "composer.meaning.": 0.33, "heads.": 0.33, "": 1.0}
+# A row of the bag is in few batches, and the dish overfits sooner than the foods.
+BAG_RATE_FACTOR = 6.0
+LABEL_LAYERS, LABEL_RATE_FACTOR = ("composer.dish.", "composer.meaning.", "heads."), 0.33
 BAG_DECAY_SHARE = 0.15  # at its high rate, a rare row would fade before it is met again
 STEPS_BETWEEN_GPU_SYNCS = 10
 
@@ -91,6 +93,8 @@ class RecipeTrainer(Trainer):
         folder: Path,
         validate: Callable[[], dict[str, float]],
     ) -> None:
+        for checkpoint in checkpoints_in(folder)[-1:]:  # it keeps the length that it began with, whatever the release
+            stage = replace(stage, steps=TrainerState.load_from_json(str(checkpoint / "trainer_state.json")).max_steps)
         self.stage, self.folder, self.validate = stage, folder, validate
         prepare_encoder(model, stage, arguments.encoder_dropout)
         parts = arguments.world_size * arguments.gradient_accumulation_steps
@@ -146,8 +150,12 @@ class RecipeTrainer(Trainer):
         return dataloader
 
     def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:
-        rates = {"encoder.": self.args.learning_rate}
-        rates |= {prefix: self.stage.head_learning_rate * factor for prefix, factor in RATE_FACTORS.items()}
+        rates = {  # by the start of a weight's name
+            "encoder.": self.args.learning_rate,
+            "composer.bag.": self.stage.head_learning_rate * BAG_RATE_FACTOR,
+            **dict.fromkeys(LABEL_LAYERS, self.stage.label_learning_rate * LABEL_RATE_FACTOR),
+            "": self.stage.head_learning_rate,
+        }
         groups: dict[tuple[float, float], list[Tensor]] = {}
         for name, weight in self.model.named_parameters():
             if weight.requires_grad:
