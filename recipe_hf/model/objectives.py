@@ -19,6 +19,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from .composer import Composer, Composition
+from .errors import RecipeError
 from .heads import Readings
 
 LABELS = {
@@ -49,9 +50,28 @@ def squared_error(predicted: Tensor, labels: Tensor, threshold: float | None = N
     return torch.where(error <= threshold, error.square(), threshold * (2 * error - threshold)).sum()
 
 
+def check_shapes(composition: Composition, readings: Readings, labels: Mapping[str, Tensor]) -> None:
+    """Labels of another shape would broadcast, and train every output on one column."""
+    (recipes, channels), lessons = readings.scaled_nutriments.shape, len(labels.get("lesson_segments", ()))
+    shapes = {
+        "summary_labels": tuple(readings.reconstruction.shape),
+        "nutriment_labels": (recipes, channels),
+        "tag_labels": tuple(readings.tag_logits.shape),
+        "category_labels": (recipes,),
+        "servings_labels": (recipes,),
+        "lesson_labels": (lessons, channels),
+        "lesson_grams": (lessons, composition.foods.log_grams.shape[1]),
+    }
+    for name, shape in shapes.items():
+        if labels.get(name) is not None and labels[name].shape != shape:
+            hint = " Give a column for each of config.channels, with NaN where unknown." * (name == "nutriment_labels")
+            raise RecipeError(f"{name} has the shape {tuple(labels[name].shape)}, but must have {shape}.{hint}")
+
+
 def loss_sums(
     composer: Composer, composition: Composition, readings: Readings, labels: Mapping[str, Tensor], config: Any
 ) -> dict[str, Tensor]:
+    check_shapes(composition, readings, labels)
     sums = {}
     threshold = config.outlier_threshold
     if (summaries := labels.get("summary_labels")) is not None:

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from recipe_hf.model.configuration_recipe import LOSSES
+from recipe_hf.model.errors import RecipeError
 from recipe_hf.model.objectives import LABELS, count_labels
 from recipe_hf.model.portions import CHOICES
 
@@ -161,3 +162,10 @@ def test_only_nutriment_labels_and_usda_shape_what_foods_hold(model, recipes):
     weight = model.composer.foods.contents.weight
     assert not torch.autograd.grad(others, weight, retain_graph=True)[0].any()
     assert torch.autograd.grad(outputs.nutriments.sum(), weight)[0].any()
+
+
+@pytest.mark.parametrize("name", [*LABELS.values(), "lesson_grams"])
+def test_labels_that_would_broadcast_are_refused(model, inputs, labels, name):
+    for wrong in (labels[name][:1], labels[name].reshape(len(labels[name]), -1)[:, :1]):
+        with pytest.raises(RecipeError, match=f"{name} has the shape"):
+            model(**inputs, **labels | {name: wrong})
