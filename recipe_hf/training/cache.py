@@ -1,21 +1,25 @@
 """What the encoder, as the run found it, makes of every segment. The processes share the work."""
 
 import hashlib
+import inspect
 import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+import transformers
 from accelerate import PartialState
 
+from ..files import whole_file
+from ..inference.model_identity import digest_of
 from ..model.modeling_recipe import RecipeModel
 from ..model.tables import ROLES
 from ..model.torch_backend import TorchBackend
 from .arguments import RecipeTrainingArguments
 from .arrays import map_array, write_array
 from .corpus import Corpus
-from .processes import progress
+from .processes import on_main, progress
 
 SEGMENTS_PER_CALL = 4096
 MOST_SHARDS = 32  # a broken run loses one at most, and a batch reads from all
@@ -41,12 +45,32 @@ def fingerprint(settings: Any, *arrays: np.ndarray) -> str:
     return digest.hexdigest()[:32]
 
 
+def code_version() -> list[str]:
+    """All the code between tokens and vectors. A release's number would miss a checkout that was edited."""
+    sources = [*Path(inspect.getfile(RecipeModel)).parent.glob("*.py"), Path(__file__)]
+    return [digest_of(sources), torch.__version__, transformers.__version__]
+
+
+def write_shard(path: Path, vectors: np.ndarray) -> None:
+    write_array(path, vectors)
+    with whole_file(path.with_suffix(".sha256")) as partial:
+        partial.write_text(digest_of([path]))
+
+
+def is_intact(shard: Path) -> bool:
+    try:
+        return shard.with_suffix(".sha256").read_bytes() == digest_of([shard]).encode()
+    except FileNotFoundError:
+        return False
+
+
 def cache_vectors(
     model: RecipeModel, corpus: Corpus, encoder_fingerprint: str, folder: Path, arguments: RecipeTrainingArguments
 ) -> dict[str, Vectors]:
     state, config = PartialState(), model.config
     reading = [encoder_fingerprint, config.window, config.prefix_ids, config.suffix_ids, arguments.bf16]
-    bounds, paths, missing = {}, {}, []
+    reading += code_version()
+    bounds, paths, shards = {}, {}, []
     for role in ROLES:
         lengths = corpus.arrays[f"{role}_lengths"]
         layers = config.step_layers if role == "step" else "all"
@@ -55,9 +79,8 @@ def cache_vectors(
         bounds[role] = np.arange(count + 1) * len(lengths) // count
         paths[role] = [folder / f"{name}-{number}-of-{count}.arrow" for number in range(count)]
         for number, path in enumerate(paths[role]):
-            if not path.exists():
-                missing.append((role, np.arange(*bounds[role][number : number + 2]), path))
-    state.wait_for_everyone()  # all have seen the same shards missing
+            shards.append((role, np.arange(*bounds[role][number : number + 2]), path))
+    missing = on_main(lambda: [shard for shard in shards if not is_intact(shard[2])])
 
     def work(role: str, segments: np.ndarray) -> int:
         layers = config.step_layers if role == "step" else config.encoder_config.num_hidden_layers
@@ -73,6 +96,6 @@ def cache_vectors(
             for part in np.array_split(segments, max(len(segments) // SEGMENTS_PER_CALL, 1)):
                 vectors.append(backend.encode(role, *corpus.tokens(role, part)))
                 bar.update(work(role, part))
-            write_array(path, np.concatenate(vectors))
+            write_shard(path, np.concatenate(vectors))
     state.wait_for_everyone()
     return {role: Vectors([map_array(path) for path in paths[role]], bounds[role]) for role in ROLES}

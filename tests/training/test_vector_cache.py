@@ -1,7 +1,10 @@
 """`--cache_dir` saves work, and never changes a result."""
 
+import inspect
 import json
 import shutil
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from runs import assert_same_weights
@@ -54,3 +57,20 @@ def test_another_precision_reuses_nothing(encoded):
 def test_a_changed_word_and_more_step_layers_are_encoded_again(encoded, few_recipes):
     recipes = [few_recipes[0] | {"title": "Soup"}, *few_recipes[1:]]
     assert encoded("--step_layers", "2", recipes=recipes) == {"title", "step"}
+
+
+def test_other_code_reuses_nothing(encoded, tmp_path, monkeypatch):
+    source = Path(inspect.getfile(RecipeModel))
+    edited = shutil.copytree(source.parent, tmp_path / "edited")
+    (edited / "encoder.py").write_text((edited / "encoder.py").read_text() + "# edited")
+    monkeypatch.setattr("recipe_hf.training.cache.inspect", SimpleNamespace(getfile=lambda _: edited / source.name))
+    assert encoded() == {"title", "line", "step"}
+
+
+def test_damaged_files_are_encoded_again(encoded, first_run, tmp_path):
+    for path, place in zip((tmp_path / "cache").glob("*.arrow"), (20, 2000, -20), strict=True):
+        data = bytearray(path.read_bytes())
+        data[place] ^= 0x40
+        path.write_bytes(data)
+    assert encoded() == {"title", "line", "step"}
+    assert_same_weights(tmp_path / "model", first_run / "model")
