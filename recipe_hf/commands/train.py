@@ -18,6 +18,13 @@ from .reading_flags import add_reading_flags, read_options
 SETTINGS_ENDINGS = (".yaml", ".yml", ".json")
 
 
+def with_default(action: argparse.Action) -> str:
+    text = action.help or ""
+    if "Default: " in text or action.option_strings[0].startswith("--no_"):
+        return text
+    return f"{text} Default: {getattr(action.default, 'value', action.default)}."
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [SETTINGS] [--train_file FILE...] [--output_dir DIR] [flags]"
     parser.add_argument("settings", nargs="?", type=Path, help="a YAML or JSON file of flags; those given here win")
@@ -26,9 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = HfArgumentParser(RecipeTrainingArguments, add_help=False)._actions  # type: ignore[arg-type]
     order = {name: place for place, name in enumerate(RecipeTrainingArguments.__annotations__)}
     for action in sorted(actions, key=lambda action: order.get(action.dest, len(order))):
+        action.help = argparse.SUPPRESS if action.dest in UNSUPPORTED else with_default(action)
         action.default = argparse.SUPPRESS  # so that a flag that was not given does not hide the file's value
-        if action.dest in UNSUPPORTED:
-            action.help = argparse.SUPPRESS
         (own if action.dest in order else standard)._add_action(action)
     add_reading_flags(parser)
 

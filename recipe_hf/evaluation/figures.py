@@ -14,6 +14,7 @@ from ..model.decoding import Prediction
 from .comparison import Comparison, Labelled
 from .neighbours import NEIGHBOURS, neighbour_figures
 
+TRAINING_MAP_RECIPES = 1000  # a run estimates the tags' mean average precision for a test set of this size
 DESCRIPTIONS = {
     "calories_within_10": "Calories: share within 10%",
     "calories_within_20": "Calories: share within 20%",
@@ -31,13 +32,16 @@ DESCRIPTIONS = {
 
 
 def measure(
-    recipes: Sequence[Labelled], predictions: Sequence[Prediction], embeddings: np.ndarray | None = None
+    recipes: Sequence[Labelled],
+    predictions: Sequence[Prediction],
+    embeddings: np.ndarray | None = None,
+    map_recipes: int = 0,
 ) -> dict[str, float]:
     """Rows pair by position. A figure for which the recipes have no labels is absent. See docs/evaluation.md."""
-    return figures_of(Comparison().add(recipes, predictions, embeddings))
+    return figures_of(Comparison().add(recipes, predictions, embeddings), map_recipes)
 
 
-def figures_of(comparison: Comparison) -> dict[str, float]:
+def figures_of(comparison: Comparison, map_recipes: int = 0) -> dict[str, float]:
     from .metrics import CategoryAgreement, NutrimentError, TagQuality  # `evaluate` takes seconds to import
 
     groups = []
@@ -51,7 +55,11 @@ def figures_of(comparison: Comparison) -> dict[str, float]:
     if len(stated):
         unknown = list(comparison.tags.unknown.values())
         quality = TagQuality().compute(
-            predictions=probabilities, references=stated, asserted=asserted, unknown_counts=unknown
+            predictions=probabilities,
+            references=stated,
+            asserted=asserted,
+            unknown_counts=unknown,
+            map_recipes=map_recipes,
         )
         groups.append(("tags", quality))
     if comparison.category_pairs:

@@ -9,7 +9,8 @@ import evaluate
 import numpy as np
 import pyarrow as pa
 from datasets import Features, List, Value
-from sklearn.metrics import average_precision_score, f1_score
+from scipy.stats import rankdata
+from sklearn.metrics import f1_score
 
 LEAST_RECIPES_FOR_MAP = 5  # a rarer tag's average precision is mostly noise
 
@@ -66,10 +67,21 @@ class NutrimentError(ArrayMetric):
         return figures
 
 
+def average_precision(truth: np.ndarray, scores: np.ndarray, scale: float) -> float:
+    """As expected of `scale` times as many recipes: each true one then has `scale` times as many others above it.
+
+    It counts itself as a hit, which flatters a few examples far more than it does many.
+    """
+    hits, ranks = rankdata(-scores[truth], "max"), rankdata(-scores, "max")[truth]
+    return float(np.mean((1 + scale * (hits - 1)) / (1 + scale * (ranks - 1))))
+
+
 class TagQuality(ArrayMetric):
     """Mean average precision of the probabilities, and precision, recall and F1 over all asserted tags.
 
     `unknown_counts` has, for each tag that the model lacks, the number of recipes that state it.
+    With fewer recipes than `map_recipes`, mean average precision is an estimate of what that many would give: in a
+    small set only the commonest tags have enough examples, and those are the easiest.
     """
 
     columns: ClassVar = {
@@ -79,10 +91,16 @@ class TagQuality(ArrayMetric):
     }
 
     def figures(
-        self, predictions: np.ndarray, references: np.ndarray, asserted: np.ndarray, unknown_counts: Sequence[int] = ()
+        self,
+        predictions: np.ndarray,
+        references: np.ndarray,
+        asserted: np.ndarray,
+        unknown_counts: Sequence[int] = (),
+        map_recipes: int = 0,
     ) -> dict[str, float]:
-        common = np.flatnonzero(references.sum(0) >= LEAST_RECIPES_FOR_MAP)
-        known = [average_precision_score(references[:, tag], predictions[:, tag]) for tag in common]
+        scale = max(map_recipes / len(references), 1)
+        common = np.flatnonzero(scale * references.sum(0) >= LEAST_RECIPES_FOR_MAP)
+        known = [average_precision(references[:, tag], predictions[:, tag], scale) for tag in common]
         # A ranking that ties every recipe is as precise as the tag is common.
         unknown = [count / len(references) for count in unknown_counts if count >= LEAST_RECIPES_FOR_MAP]
         right, given, stated = (references & asserted).sum(), asserted.sum(), references.sum() + sum(unknown_counts)

@@ -15,16 +15,16 @@ from . import charts
 from .charts import TagRow
 from .comparison import Comparison, Labelled
 from .drawing import drawing, shortened
-from .figures import describe, figures_of, format_number, nutriment_words
+from .figures import TRAINING_MAP_RECIPES, describe, figures_of, format_number, nutriment_words
 
 History = Sequence[Mapping[str, Any]]
 
 HEADLINES = ("calories_mae", "calories_within_20", "tags_map", "category_accuracy")
 MOST_NUTRIMENTS = 18
 MOST_CHARTED_TAGS, MOST_LISTED_TAGS, TAG_COLUMNS = 72, 500, 3
-CALIBRATED_HERE = (
-    "Tag thresholds and intervals were fitted on these recipes, which flatters tag precision, recall and F1, "
-    "and the intervals' coverage. For unbiased figures, evaluate on other recipes."
+CROSS_FITTED = (
+    "Figures are cross-fitted: no recipe is scored with thresholds or intervals that were fitted on it. Mean average "
+    f"precision is estimated for {TRAINING_MAP_RECIPES:,} recipes or more. On few recipes every figure is rough."
 )
 
 
@@ -40,9 +40,9 @@ def write_report(
     subject = f"{comparison.count:,} validation recipes"
     if predictions:
         subject += f", with nutriments {BASIS_WORDS[predictions[0]['basis']]}"
-    figures = figures_of(comparison)
+    figures = figures_of(comparison, TRAINING_MAP_RECIPES)
     is_calibrated = any(key.endswith(("_coverage", "_recall")) for key in figures)
-    page = render_report(comparison, figures, history, subject, [CALIBRATED_HERE] * is_calibrated)
+    page = render_report(comparison, figures, history, subject, [CROSS_FITTED] * is_calibrated)
     with whole_file(path) as partial:
         partial.write_text(page, encoding="utf-8")
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from transformers import TrainingArguments
+from transformers.trainer_pt_utils import AcceleratorConfig
 
 from ..model.configuration_recipe import DROPOUT, LOSSES, OUTLIER_THRESHOLD
 from ..model.errors import RecipeError
@@ -14,34 +15,53 @@ from ..model.errors import RecipeError
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 _PACKED = "batches are packed by segment"
+_DATA_PARALLEL = "only plain data parallelism is tested"
+_OWN_EVALUATION = "validation gives fixed figures, in fp32, with no loss"
+# By flag: why any value but the default is refused.
 UNSUPPORTED = {
     "resume_from_checkpoint": "the same command resumes by itself",
     "enable_jit_checkpoint": "SIGTERM always leaves a checkpoint",
     "save_only_model": "a checkpoint must be able to resume",
     "save_on_each_node": "nodes share one --output_dir",
-    "ignore_data_skip": "a resumed run continues exactly",
-    "load_best_model_at_end": "the learning rate decays to the last step, whose weights are kept",
-    "metric_for_best_model": "the last step's weights are kept",
-    "use_liger_kernel": "it has no kernels for these encoders",
     "label_smoothing_factor": "probabilities are calibrated instead",
-    "hub_strategy": "only the finished model is pushed",
     "auto_find_batch_size": "the batch size affects the weights",
-    "fsdp": "only plain data parallelism is tested",
-    "deepspeed": "only plain data parallelism is tested",
-    "parallelism_config": "only plain data parallelism is tested",
     "neftune_noise_alpha": "segment vectors are cached",
-    "train_sampling_strategy": _PACKED,
-    "torch_compile": _PACKED,
+    "use_cache": "an encoder has no keys and values to keep",
+    "optim_target_modules": "low-rank optimizers cannot take a learning rate for each layer",
+    "average_tokens_across_devices": "each loss is divided by its count of labels in the whole step",
+    "dataloader_drop_last": "every step has a whole batch",
+    "do_predict": "use `recipe-hf predict`",
+    **dict.fromkeys(("do_train", "do_eval"), "a run always trains and validates. `recipe-hf evaluate` only evaluates"),
+    **dict.fromkeys(("ignore_data_skip", "dataloader_in_order"), "a resumed run continues exactly"),
+    **dict.fromkeys(("use_liger_kernel", "liger_kernel_config"), "it has no kernels for these encoders"),
+    **dict.fromkeys(("hub_strategy", "hub_always_push"), "only the finished model is pushed"),
+    **dict.fromkeys(
+        ("load_best_model_at_end", "metric_for_best_model", "greater_is_better"),
+        "the learning rate decays to the last step, whose weights are kept",
+    ),
+    **dict.fromkeys(("fsdp", "fsdp_config", "deepspeed", "parallelism_config", "ddp_static_graph"), _DATA_PARALLEL),
+    **dict.fromkeys(("torch_compile", "torch_compile_backend", "torch_compile_mode", "accelerator_config"), _PACKED),
+    **dict.fromkeys(("train_sampling_strategy", "length_column_name", "include_num_input_tokens_seen"), _PACKED),
+    **dict.fromkeys(("bf16_full_eval", "fp16_full_eval", "prediction_loss_only", "label_names"), _OWN_EVALUATION),
+    **dict.fromkeys(("eval_do_concat_batches", "eval_use_gather_object", "eval_accumulation_steps"), _OWN_EVALUATION),
+    **dict.fromkeys(("include_for_metrics", "batch_eval_metrics"), _OWN_EVALUATION),
+}
+# `accelerate launch` has flags of its own for these, and passes them on in the environment.
+UNSUPPORTED_IN_LAUNCHER = {
+    "ACCELERATE_DYNAMO_BACKEND": ("--dynamo_backend", _PACKED),
+    "ACCELERATE_USE_FSDP": ("--use_fsdp", _DATA_PARALLEL),
+    "ACCELERATE_USE_DEEPSPEED": ("--use_deepspeed", _DATA_PARALLEL),
 }
 NEVER_NEGATIVE = (
     *("head_epochs", "num_train_epochs", "learning_rate", "head_learning_rate", "weight_decay"),
     *("save_steps", "logging_steps", "eval_steps", "dataloader_num_workers"),
 )
 WITHOUT_EFFECT_ON_WEIGHTS = (
-    *("output_dir", "cache_dir", "overwrite", "threads", "train_file", "validation_file", "model_name_or_path"),
+    *("output_dir", "cache_dir", "overwrite", "threads", "train_file", "validation_file", "model_"),
     *("log", "disable_tqdm", "report_to", "run_name", "project", "trackio_", "include_", "debug", "skip_memory"),
     *("eval_", "per_device_eval", "do_", "save_", "push_to_hub", "hub_", "dataloader_", "ddp_", "local_rank"),
     *("accelerator_config", "torch_empty_cache", "activation_checkpointing", "gradient_checkpointing", "use_cpu"),
+    "allow_unusual_labels",
 )
 
 
@@ -56,8 +76,10 @@ class RecipeTrainingArguments(TrainingArguments):
     )
     validation_file: list[str] | None = setting(None, "Default: a tenth of the recipes, at most 2,500.")
     model_name_or_path: str = setting(DEFAULT_ENCODER, "A pretrained encoder, or a recipe model to go on from.")
+    model_revision: str | None = setting(None, "Its branch, tag or commit on the Hub. Default: main.")
     output_dir: str = setting("recipe-model", "Becomes the model folder.")
     overwrite: bool = setting(False, "Replace another model or unfinished run in --output_dir.")
+    allow_unusual_labels: bool = setting(False, "Go on even if the nutriments are far from their ingredient lines.")
     cache_dir: str | None = setting(None, "Keeps segment vectors for later runs. Default: they go with the run.")
     threads: int | None = setting(None, "CPU threads for each process. Default: all cores.")
 
@@ -67,7 +89,7 @@ class RecipeTrainingArguments(TrainingArguments):
     encoder_dropout: float = setting(0.0, "In the encoder, in stage two. It halves the speed on a CPU.")
 
     head_epochs: float | None = setting(None, "Passes in stage one. Default: from the size of the corpus.")
-    head_learning_rate: float | None = setting(None, "Of the new layers. Default: 3e-3, or 5e-4 when going on.")
+    head_learning_rate: float | None = setting(None, "Of the new layers. Default: 3e-3, or 5e-4 where trained.")
     num_train_epochs: float | None = setting(None, "Passes in stage two. Default: a short fixed schedule.")  # type: ignore[assignment]
     learning_rate: float = setting(2e-5, "Of the encoder, in stage two.")
     max_steps: int = setting(-1, "The most optimizer steps in each stage.")
@@ -92,6 +114,9 @@ class RecipeTrainingArguments(TrainingArguments):
     save_steps: float | None = setting(None, "Default: 4 times a stage, and at least every 500 steps.")  # type: ignore[assignment]
     save_total_limit: int | None = setting(1, "Checkpoints kept for each stage.")
     logging_nan_inf_filter: bool = setting(False, "A non-finite loss stops the run.")
+    do_train: bool = setting(True, "Always.")
+    do_eval: bool = setting(True, "Always.")
+    dataloader_drop_last: bool = setting(True, "Always.")
     ddp_find_unused_parameters: bool | None = setting(False, "Every batch uses every trained weight.")
     ddp_broadcast_buffers: bool | None = setting(False, "No buffer changes in training.")
 
@@ -99,10 +124,13 @@ class RecipeTrainingArguments(TrainingArguments):
         self.check()
         # Without this, several CPU processes would each train a copy of their own.
         self.use_cpu = self.use_cpu or not torch.accelerator.is_available()
-        if self.bf16 is None:
-            chosen = self.fp16 or os.environ.get("ACCELERATE_MIXED_PRECISION") == "fp16"
+        launched = os.environ.get("ACCELERATE_MIXED_PRECISION")
+        self.fp16 = self.fp16 or (launched == "fp16" and not self.bf16)
+        if self.fp16 and self.use_cpu:
+            raise RecipeError("--fp16 (or --mixed_precision fp16) needs a GPU. On a CPU, leave it out or give --bf16.")
+        if self.bf16 is None or launched == "bf16":
             has_bf16 = not self.use_cpu and torch.cuda.is_available() and torch.cuda.is_bf16_supported(False)
-            self.bf16 = has_bf16 and not chosen
+            self.bf16 = (has_bf16 or launched == "bf16") and not self.fp16
         logging_steps, self.logging_steps = self.logging_steps, self.logging_steps or 50
         save_steps, self.save_steps = self.save_steps, self.save_steps or 500
         try:
@@ -115,8 +143,12 @@ class RecipeTrainingArguments(TrainingArguments):
     def check(self) -> None:
         defaults = {each.name: each.default for each in fields(self) if each.default is not MISSING}
         for name, reason in UNSUPPORTED.items():
-            if getattr(self, name, None) != defaults.get(name):
-                raise RecipeError(f"--{name} is not supported: {reason}.")
+            # A copy of finished arguments has the defaults as `__post_init__` leaves them.
+            if getattr(self, name, None) not in (defaults.get(name), [], AcceleratorConfig()):
+                raise RecipeError(f"--{name} {getattr(self, name)} is not supported: {reason}.")
+        for variable, (flag, reason) in UNSUPPORTED_IN_LAUNCHER.items():
+            if os.environ.get(variable, "no").lower() not in ("no", "false", "0"):
+                raise RecipeError(f"The launcher's {flag} ({variable}) is not supported: {reason}.")
         if self.save_strategy == "best" or self.lr_scheduler_type in ("reduce_lr_on_plateau", "greedy"):
             raise RecipeError("--save_strategy and --lr_scheduler_type cannot follow a metric: schedules count steps.")
         for name in (*(f"{loss}_weight" for loss in LOSSES), *NEVER_NEGATIVE):

@@ -1,6 +1,7 @@
 """Probabilities, tag thresholds and intervals, fitted on the validation split."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,15 @@ from scipy.optimize import minimize, minimize_scalar, nnls
 from scipy.special import log_softmax
 from torch import nn
 
-from ..model.decoding import sigmoid
+from ..model.decoding import Prediction, sigmoid
 from ..model.intervals import floors_of
-from ..model.modeling_recipe import RecipeModel
 from ..model.tables import Table
+from .phrases import Blend
 from .validation import Validation
 
+Scaling = tuple[np.ndarray, np.ndarray]  # a slope and a shift for each of a head's logits
+
+FOLDS = 5
 COVERAGE = 0.9
 USUAL_GAPS = 0.99  # larger ones are mostly wrong labels
 EVEN_SHARE = 0.1  # of the mean width, which every recipe gets
@@ -54,28 +58,27 @@ def rescale(layer: nn.Linear, slopes: np.ndarray, shifts: np.ndarray) -> None:
     layer.bias.mul_(slope).add_(shift)
 
 
-def calibrate_tags(model: RecipeModel, logits: np.ndarray, labels: np.ndarray) -> list[float]:
+def fit_tags(logits: np.ndarray, labels: np.ndarray) -> tuple[Scaling, list[float]]:
+    """Platt scaling, and a threshold for each tag."""
     known = ~np.isnan(labels).all(1)
     logits, truth = logits[known].astype(np.float64), labels[known]
     shared = fit_platt(logits.ravel(), truth.ravel(), (0.0, 0.0))
     log_slopes, shifts = np.array([fit_platt(*tag, shared) for tag in zip(logits.T, truth.T, strict=True)]).T
-    rescale(model.heads.tags, np.exp(log_slopes), shifts)
     probabilities = sigmoid(logits * np.exp(log_slopes) + shifts)
     usual = best_threshold(probabilities.ravel(), truth.ravel())
-    return [
+    return (np.exp(log_slopes), shifts), [
         best_threshold(odds, true) if true.sum() >= POSITIVES_FOR_OWN_THRESHOLD else usual
         for odds, true in zip(probabilities.T, truth.T, strict=True)
     ]
 
 
-def calibrate_category(model: RecipeModel, logits: np.ndarray, labels: np.ndarray) -> None:
+def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> Scaling:
     logits, labels = logits[labels >= 0].astype(np.float64), labels[labels >= 0]
 
     def loss(log_slope: float) -> float:
         return PRIOR * log_slope**2 - log_softmax(math.exp(log_slope) * logits, 1)[np.arange(len(labels)), labels].sum()
 
-    slope = math.exp(minimize_scalar(loss, bounds=(-3, 3)).x)
-    rescale(model.heads.category, np.full(logits.shape[1], slope), np.zeros(logits.shape[1]))
+    return np.full(logits.shape[1], math.exp(minimize_scalar(loss, bounds=(-3, 3)).x)), np.zeros(logits.shape[1])
 
 
 def fit_widths(doubts: np.ndarray, gaps: np.ndarray) -> np.ndarray:
@@ -102,23 +105,53 @@ def interval_weights(predicted: np.ndarray, doubts: np.ndarray, labels: np.ndarr
     return fitted
 
 
-def calibrate(model: RecipeModel, validation: Validation, labels: Table) -> None:
-    """`labels` are those of the validation recipes, with `nutriment_labels` for the reported nutriments."""
-    config, outputs = model.config, validation.outputs()
-    if config.tag_names:
-        config.calibration["tag_thresholds"] = calibrate_tags(model, outputs["tag_logits"], labels["tag_labels"])
-    if config.category_names:
-        calibrate_category(model, outputs["category_logits"], labels["category_labels"])
+def calibrate(validation: Validation, labels: Table, blends: Mapping[str, Blend]) -> list[Prediction]:
+    """Calibrates the model on all validation recipes, and returns cross-fitted predictions for them.
 
-    def weights_for(outputs: Table, rows: Any = slice(None)) -> dict[str, Any]:
-        stated = labels["nutriment_labels"][rows]
-        return interval_weights(outputs["nutriments"][rows], outputs["doubts"][rows], stated, config)
-
-    stated = np.concatenate([batch["servings"] for batch in validation.batches]) > 0
-    estimated = weights_for(validation.outputs(with_servings=False))
-    config.calibration["interval_weights"] = {
-        "estimated": estimated,
-        "unmeasured": weights_for(validation.outputs(with_amounts=False)),
-        "stated": estimated | weights_for(outputs, stated),
-    }
+    Each is made with a blend, scaling, thresholds and intervals that were fitted without the recipe's fold.
+    `labels` are those of these recipes, with `nutriment_labels` for the reported nutriments.
+    """
+    model, config, outputs = validation.model, validation.model.config, validation.outputs()
+    states_servings = np.concatenate([batch["servings"] for batch in validation.batches]) > 0
+    without_servings, without_amounts = validation.outputs(with_servings=False), validation.outputs(with_amounts=False)
     config.calibration["least_familiarity"] = round(FAMILIARITY_SHARE * float(np.median(outputs["familiarity"])), 4)
+
+    def fit(outputs: Table, rows: np.ndarray) -> dict[str, Scaling]:
+        """Sets the config's thresholds and intervals, and returns the scaling of each head."""
+
+        def weights_for(outputs: Table, rows: np.ndarray) -> dict[str, Any]:
+            stated = labels["nutriment_labels"][rows]
+            return interval_weights(outputs["nutriments"][rows], outputs["doubts"][rows], stated, config)
+
+        estimated, scalings = weights_for(without_servings, rows), {}
+        config.calibration["interval_weights"] = {
+            "estimated": estimated,
+            "unmeasured": weights_for(without_amounts, rows),
+            "stated": estimated | weights_for(outputs, rows & states_servings),
+        }
+        if config.tag_names:
+            fitted = fit_tags(outputs["tag_logits"][rows], labels["tag_labels"][rows])
+            scalings["tag"], config.calibration["tag_thresholds"] = fitted
+        if config.category_names:
+            scalings["category"] = fit_temperature(outputs["category_logits"][rows], labels["category_labels"][rows])
+        return scalings
+
+    folds, by_fold = np.arange(len(validation.recipes)) % FOLDS, []
+    held_out = {f"{name}_logits": outputs[f"{name}_logits"].copy() for name in blends}
+    for fold in np.unique(folds):
+        blended = dict(outputs)
+        for name, blend in blends.items():
+            logits = blended[f"{name}_logits"] = outputs[f"{name}_logits"].copy()
+            logits[:, blend.labels] = blend.logits @ blend.shares(folds != fold)
+            held_out[f"{name}_logits"][folds == fold] = logits[folds == fold]
+        for name, (slopes, shifts) in fit(blended, folds != fold).items():
+            blended[f"{name}_logits"] = blended[f"{name}_logits"] * slopes + shifts
+        by_fold.append(validation.predictions(blended)[fold::FOLDS])
+
+    for name, scaling in fit(outputs, folds >= 0).items():
+        rescale(model.heads.tags if name == "tag" else model.heads.category, *scaling)
+    # Scaling leaves a tag's ranking as it is, but another scaling in each fold would shuffle it.
+    return [
+        by_fold[row % FOLDS][row // FOLDS] | {"tag_probabilities": unscaled["tag_probabilities"]}
+        for row, unscaled in enumerate(validation.predictions(outputs | held_out))
+    ]

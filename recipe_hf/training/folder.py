@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,12 @@ from filelock import FileLock, Timeout
 from ..files import flush_to_disk, whole_file
 from ..model.errors import RecipeError
 from ..model.format_version import FORMAT_VERSION, check_format_version
-from .checkpoints import reporting_failed_writes
+from .checkpoints import PARTIAL, reporting_failed_writes
 
 RUN_FILE = "training_run.json"
 WORK_FOLDER = "unfinished-run"
+VECTORS_FOLDER = "vectors"
+LOGS_FOLDER = "logs"
 LAST_FILE = "config.json"  # without it nothing loads the folder
 REPLACED = ("README.md", LAST_FILE, "*.safetensors", "*.py", "tokenizer*", "report.html", "suspect_labels.csv")
 
@@ -41,6 +44,7 @@ class OutputFolder:
         self.path = Path(path)
         self.work = self.path / WORK_FOLDER
         self.state = self.work / "state"  # all that belongs to one run's data and settings
+        self.run = self.state / RUN_FILE  # without it the state is only waiting to be deleted
         self.finished = self.work / "finished"
         self.lock = FileLock(self.work / "lock", timeout=0)
 
@@ -58,13 +62,15 @@ class OutputFolder:
         self.move_in()
 
     def close(self) -> None:
-        """Leave nothing behind but a run that can resume."""
+        """Leave nothing behind but a run that can resume. What cannot be deleted now goes with the next run."""
         if self.lock.is_locked:
-            if not self.state.exists() and not self.finished.exists():
+            is_over = not self.run.exists() and not self.finished.exists()
+            if is_over:
                 shutil.rmtree(self.work, ignore_errors=True)
-                if not any(self.path.iterdir()):
-                    self.path.rmdir()
             self.lock.release()
+            for folder in (self.work, self.path) if is_over else ():
+                with suppress(OSError):  # only an empty one goes. Windows and NFS keep the lock's file until now
+                    folder.rmdir()
 
     def holds_model(self) -> bool:
         config = self.path / LAST_FILE
@@ -86,27 +92,39 @@ class OutputFolder:
         return True
 
     def begin(self, identity: dict[str, str], overwrite: bool) -> None:
-        run = self.state / RUN_FILE
-        if run.exists() and (changed := differences(run, identity)):
-            if not overwrite and any(self.state.glob("stage-*/checkpoint-*")):
-                raise RecipeError(
-                    f"The unfinished run in {self.path} cannot resume, since this changed: {', '.join(changed)}. "
-                    "Restore that, or start afresh with --overwrite."
-                )
-            self.discard_state()
-        write_json(run, {"format_version": FORMAT_VERSION, "identity": identity})
+        changed = differences(self.run, identity) if self.run.exists() else []
+        has_checkpoint = self.run.exists() and any(self.state.glob("stage-*/checkpoint-*"))
+        if has_checkpoint and changed and not overwrite:
+            raise RecipeError(
+                f"The unfinished run in {self.path} cannot resume, since this changed: {', '.join(changed)}. "
+                "Restore that, or start afresh with --overwrite."
+            )
+        if changed or not has_checkpoint:
+            # Before a checkpoint some arrays may be missing, and other code would build them to fit other texts.
+            # Vectors are named after all that they depend on.
+            self.keep_logs()
+            self.run.unlink(missing_ok=True)
+            for path in list(self.state.glob("*")):
+                if path.is_file():
+                    path.unlink()
+                elif changed or path.name != VECTORS_FOLDER:
+                    shutil.rmtree(path)
+        write_json(self.run, {"format_version": FORMAT_VERSION, "identity": identity})
 
-    def discard_state(self) -> None:
-        if self.state.exists():
-            shutil.rmtree(self.work / "discarded", ignore_errors=True)
-            shutil.rmtree(self.state.rename(self.work / "discarded"))
+    def keep_logs(self) -> None:
+        """Reporters such as TensorBoard write beside a stage's checkpoints."""
+        ignore = shutil.ignore_patterns("checkpoint-*", PARTIAL)
+        for stage in self.state.glob("stage-*"):
+            names = [path.name for path in stage.iterdir()]
+            if set(names) - ignore(stage, names):
+                shutil.copytree(stage, self.path / LOGS_FOLDER / stage.name, ignore=ignore, dirs_exist_ok=True)
 
     def finish(self, write: Callable[[Path], None], results: dict[str, Any]) -> None:
         partial = self.finished.with_suffix(".partial")
         shutil.rmtree(partial, ignore_errors=True)
         with reporting_failed_writes(f"the model in {self.path}", partial):
             write(partial)
-            write_json(partial / RUN_FILE, read_json(self.state / RUN_FILE) | results)
+            write_json(partial / RUN_FILE, read_json(self.run) | results)
             flush_to_disk(partial)
         partial.rename(self.finished)
         self.move_in()
@@ -119,5 +137,6 @@ class OutputFolder:
             (self.path / LAST_FILE).unlink(missing_ok=True)
         for file in sorted(self.finished.iterdir(), key=lambda file: file.name == LAST_FILE):
             file.replace(self.path / file.name)
-        self.discard_state()
+        self.keep_logs()
+        self.run.unlink(missing_ok=True)
         self.finished.rmdir()

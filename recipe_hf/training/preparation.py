@@ -1,11 +1,13 @@
 """From records and a base model to all that the stages need."""
 
+from collections import Counter
 from pathlib import Path
 
 import pyarrow as pa
 
 from ..data.usda.lessons import load_lessons
 from ..model.modeling_recipe import RecipeModel
+from ..model.tables import Table
 from .arguments import RecipeTrainingArguments
 from .arrays import built_once
 from .base import Base
@@ -13,7 +15,9 @@ from .batches import Material
 from .building import build_model, set_projections
 from .cache import cache_vectors
 from .corpus import Corpus, build_corpus
+from .folder import VECTORS_FOLDER
 from .grounding import lesson_arrays
+from .label_checks import NO_ZEROS, false_zeros
 from .labels import Labels
 from .processes import say
 from .servings import servings_labels
@@ -28,15 +32,20 @@ def prepare(
     texts, tokenizer = [lesson.text for lesson in lessons], base.tokenizer.backend_tokenizer
     seed = arguments.seed if arguments.data_seed is None else arguments.data_seed
     quiet = bool(arguments.disable_tqdm)
-    corpus = Corpus(
-        built_once(folder / "corpus", lambda: build_corpus(records, training_count, tokenizer, texts, seed, quiet))
-    )
+
+    def corpus_arrays() -> Table:
+        arrays = build_corpus(records, training_count, tokenizer, texts, seed, quiet)
+        return arrays | {"false_zeros": false_zeros(records, basis)}
+
+    corpus = Corpus(built_once(folder / "corpus", corpus_arrays))
     for column, weight in (("tags", arguments.tags_weight), ("category", arguments.category_weight)):
         if not weight:  # a head that is not trained must not be reported
             unknown = pa.nulls(len(records), records[column].type)
             records = records.set_column(records.column_names.index(column), column, unknown)
-    labels = Labels(records, corpus.training_rows, basis)
+    labels = Labels(records, corpus.training_rows, basis, corpus.arrays.get("false_zeros", NO_ZEROS))
     say(f"Training on {len(corpus.training_rows):,} recipes, and validating on {len(corpus.validation_rows):,}.")
+    for reason, count in Counter(masked.reason for masked in labels.masked).items():
+        say(f"Nutriment labels masked ({reason}): {count:,}.")
 
     old = base.previous
     kept = old.composer.bag.rows.numpy() if old else None
@@ -46,7 +55,7 @@ def prepare(
 
     channels = [channel["name"] for channel in model.config.channels]
     lesson_labels = built_once(folder / "lessons", lambda: lesson_arrays(lessons, channels))
-    cache = Path(arguments.cache_dir).expanduser() if arguments.cache_dir else folder / "vectors"
+    cache = Path(arguments.cache_dir).expanduser() if arguments.cache_dir else folder / VECTORS_FOLDER
     vectors = cache_vectors(model, corpus, base.fingerprint, cache, arguments)
     summaries = built_once(folder / "summaries", lambda: build_summaries(corpus, vectors, labels, model.config))
     set_projections(model, summaries, going_on=old is not None)

@@ -6,18 +6,23 @@ import shutil
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils.data import DataLoader
 from transformers import PrinterCallback, ProgressCallback, Trainer, TrainerCallback, TrainerState, get_scheduler
 from transformers.integrations import get_reporting_integration_callbacks
 
+from ..data.reading import read_recipes
+from ..evaluation.figures import measure
 from ..inference.loading import load_model, quiet_loading
 from ..model.configuration_recipe import LOSSES
 from ..model.errors import RecipeError
 from ..model.modeling_recipe import RecipeModel
+from ..model.records import Recipe
 from .arguments import RecipeTrainingArguments
 from .batches import Batches, Items, Loader, Material
 from .checkpoints import PARTIAL, accept_checkpoint, checkpoints_in, noting_signals, reporting_failed_writes, step_of
@@ -64,7 +69,12 @@ def stage_arguments(arguments: RecipeTrainingArguments, stage: Stage, folder: Pa
     return arguments
 
 
-def check_can_optimize(arguments: RecipeTrainingArguments) -> None:
+def loader_options(arguments: RecipeTrainingArguments) -> dict[str, Any]:
+    names = ("num_workers", "pin_memory", "persistent_workers", "prefetch_factor", "multiprocessing_context")
+    return {name: getattr(arguments, f"dataloader_{name}") for name in names}
+
+
+def check_can_train(arguments: RecipeTrainingArguments) -> None:
     """The Trainer would object to these settings only once the corpus is encoded."""
     layer = torch.nn.Linear(1, 1, device="meta")
     try:
@@ -73,8 +83,11 @@ def check_can_optimize(arguments: RecipeTrainingArguments) -> None:
         get_scheduler(arguments.lr_scheduler_type, optimizer, 1, 100, arguments.lr_scheduler_kwargs)  # type: ignore[arg-type]
         for callback in get_reporting_integration_callbacks(arguments.report_to):
             callback()
+        DataLoader([], **loader_options(arguments))  # type: ignore[arg-type]
     except (ImportError, RuntimeError, TypeError, ValueError) as error:
-        raise RecipeError(f"The optimizer, its schedule or --report_to cannot be set up: {error}") from None
+        raise RecipeError(
+            f"The optimizer, its schedule, the data loader or --report_to cannot be set up: {error}"
+        ) from None
 
 
 class RecipeTrainer(Trainer):
@@ -140,9 +153,8 @@ class RecipeTrainer(Trainer):
             batches,
             batch_size=None,
             sampler=items,
-            num_workers=args.dataloader_num_workers,
-            pin_memory=args.dataloader_pin_memory,
             generator=torch.Generator(),  # or starting an epoch would draw from dropout's generator
+            **loader_options(args),
         )
 
     def get_resumed_dataloader(self, dataloader: Any, num_batches: int) -> Loader:
@@ -210,9 +222,27 @@ class RecipeTrainer(Trainer):
             self.parts_in_totals = 0
         super().log(logs, start_time)
 
-    def evaluate(self, *_: Any, **__: Any) -> dict[str, float]:  # type: ignore[override]
-        """The figures on the validation split."""
-        figures = {f"eval_{name}": value for name, value in on_main(self.validate).items()}
+    def release_corpus(self, held_out: list[Recipe]) -> None:
+        """Lets go of the run's files. `held_out` are its validation recipes."""
+        self.train_dataset = self.eval_dataset = self.callback_handler.train_dataloader = None  # type: ignore[assignment]
+        self.validate = partial(self.figures_on, held_out)
+
+    def figures_on(self, recipes: list[Recipe]) -> dict[str, float]:
+        return measure(recipes, self.model.analyzer().predict(recipes))
+
+    def evaluate(  # type: ignore[override]
+        self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"
+    ) -> dict[str, float]:
+        """The figures on `eval_dataset`, which is anything that `read_recipes` takes, or on the validation split."""
+        validate = self.validate
+        if eval_dataset is not None:
+            recipes, basis = read_recipes(eval_dataset), self.model.config.basis
+            if others := {recipe["basis"] for recipe in recipes} - {None, basis}:
+                raise RecipeError(
+                    f"The model predicts nutriments {basis}, but those of eval_dataset are {others.pop()}."
+                )
+            validate = partial(self.figures_on, recipes)
+        figures = {f"{metric_key_prefix}_{name}": value for name, value in on_main(validate).items()}
         self.log(dict(figures))
         self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, figures)
         return figures

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import torch
 
-from ..evaluation.figures import measure
+from ..evaluation.figures import TRAINING_MAP_RECIPES, measure
 from ..model.contents import packaged_contents
 from ..model.decoding import Prediction, decode
 from ..model.intervals import doubts_of
@@ -54,4 +54,6 @@ class Validation:
         return decode(self.recipes, serialize_all(self.recipes), outputs, self.model.config, packaged_contents())
 
     def figures(self) -> dict[str, float]:
-        return measure(self.recipes, self.predictions(self.outputs())) if self.recipes else {}
+        if not self.recipes:
+            return {}
+        return measure(self.recipes, self.predictions(self.outputs()), map_recipes=TRAINING_MAP_RECIPES)

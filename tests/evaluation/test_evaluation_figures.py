@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 from evaluation_samples import made_up, prediction, recipe
+from sklearn.metrics import average_precision_score
 
 from recipe_hf.evaluation import comparison
 from recipe_hf.evaluation.comparison import Comparison
 from recipe_hf.evaluation.figures import describe, figures_of, measure, print_figures
+from recipe_hf.evaluation.metrics import TagQuality, average_precision
 from recipe_hf.model.decoding import NO_TEXT
 
 
@@ -117,3 +119,23 @@ def test_the_table_shows_names_as_text(capsys):
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
     assert {"[red]Title", "Figure Stage 1 Stage 2", "Calories: mean absolute error (kcal) 31.3 1,234"} <= set(lines)
     assert "[/b]\\x1b: mean absolute error 0.500" in lines
+
+
+def test_average_precision_is_scikit_learns_also_with_ties():
+    random = np.random.default_rng(0)
+    truth, scores = random.random(200) < 0.2, random.random(200).round(1)
+    assert average_precision(truth, scores, 1) == near(average_precision_score(truth, scores))
+
+
+def test_a_small_split_estimates_the_mean_average_precision_of_a_large_one():
+    random = np.random.default_rng(0)
+    truth = random.random((1000, 20)) < np.geomspace(0.5, 0.02, 20)
+    scores = 1.5 * truth + random.normal(size=truth.shape)
+
+    def mean_over(splits, **options):
+        found = (TagQuality.figures(None, scores[rows], truth[rows], truth[rows], **options) for rows in splits)
+        return np.mean([figures["map"] for figures in found])
+
+    small, large = np.arange(1000).reshape(-1, 40), mean_over([slice(None)])
+    assert mean_over(small) > large + 0.15
+    assert mean_over(small, map_recipes=1000) == pytest.approx(large, abs=0.06)

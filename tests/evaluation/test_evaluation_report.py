@@ -32,7 +32,7 @@ def test_the_page_has_every_part_loads_nothing_and_keeps_text_as_text(tmp_path):
     assert {title.text for title in page.select("#map use title")} == {f"<img src=x>\\x00{n}" for n in range(30)}
     worst = page.select("#errors tr")[1].get_text()
     assert all(text in worst for text in ("id 7", "77,000", "</ul><iframe>"))
-    assert "fitted on these recipes" in page.get_text()
+    assert "cross-fitted" in page.get_text()
 
 
 def test_precision_and_recall_by_tag():

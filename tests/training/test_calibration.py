@@ -4,7 +4,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from runs import config_of
+from tiny import write_jsonl
 
+from recipe_hf.data.starter.corpus import load_starter
 from recipe_hf.inference.loading import load_analyzer
 from recipe_hf.model.decoding import FEW_AMOUNTS, NO_GROUND, sigmoid, tag_ground
 from recipe_hf.model.intervals import DOUBTS, doubts_of, intervals_of
@@ -101,3 +103,19 @@ def test_lines_without_amounts_make_a_serving_with_an_interval_of_its_own(model_
         case: {"calories": [width] + [0] * (DOUBTS - 1)} for case, width in flat.items()
     }
     assert [np.ptp(each["intervals"]["calories"]) > 0 for each in analyzer.predict(recipes)] == [True, True, False]
+
+
+def test_no_recipe_is_scored_by_what_was_fitted_on_it(trained, few_recipes, tmp_path, monkeypatch):
+    scored = []
+    monkeypatch.setattr("recipe_hf.training.run.write_report", lambda path, _, found, *rest: scored.append(found))
+    held_out = load_starter()[1::20]
+    other = {"tags": ["dairy-free", "oven", "quick"], "category": "drink", "nutriments": {"calories": 2000}}
+    for name, first in (("true", held_out[0]), ("changed", held_out[0] | other)):
+        trained("--validation_file", write_jsonl(tmp_path / "v.jsonl", [first, *held_out[1:]]), name=name)
+    true, changed = scored
+    for field in ("tags", "category", "intervals"):
+        assert true[0][field] == changed[0][field]
+    for field in ("tag_probabilities", "category_probabilities"):
+        assert true[0][field] == pytest.approx(changed[0][field], abs=1e-5)
+    for field in ("intervals", "tag_probabilities", "category_probabilities"):
+        assert true[1][field] != changed[1][field]  # in another fold

@@ -2,7 +2,11 @@ import pytest
 import torch
 from runs import config_of
 
-from recipe_hf.inference.loading import load_model
+from recipe_hf.data.starter.corpus import load_starter
+from recipe_hf.inference.loading import load_analyzer, load_model
+from recipe_hf.training.arguments import RecipeTrainingArguments
+from recipe_hf.training.phrases import owns_phrases
+from recipe_hf.training.stages import plan_stages
 
 STILL = ("--head_learning_rate", "0", "--learning_rate", "0")
 
@@ -52,10 +56,39 @@ def test_a_nutriment_of_the_users_is_kept_in_another_letter_case(trained, few_re
 @pytest.mark.parametrize("labelled", [True, False])
 def test_continuing_across_bases_is_refused(refused, model_dir, few_recipes, labelled):
     recipes = [{"title": r["title"], "nutriments": r["nutriments"] if labelled else None} for r in few_recipes]
-    message = refused("--basis", "per_100g", base=model_dir, recipes=recipes)
+    message = refused("--basis", "per_100g", "--allow_unusual_labels", base=model_dir, recipes=recipes)
     assert "per_serving" in message and "per_100g" in message
 
 
 def test_validating_across_bases_is_refused(refused, few_file, few_recipes):
     recipes = [recipe | {"basis": "per_100g"} for recipe in few_recipes]
     assert "per 100 g" in refused("--validation_file", few_file, recipes=recipes)
+
+
+def test_new_labels_get_phrases_though_the_base_met_more_recipes(trained, model_dir):
+    def marked(recipe, is_smoked):
+        tags = ["smoked"] * is_smoked + ["vegan"] * ("vegan" in recipe["tags"])
+        step = "Bake in the oven." if is_smoked else "Chill in the fridge."
+        return recipe | {"steps": [step], "tags": tags, "category": "hot" if is_smoked else "cold"}
+
+    corpus, unseen = ([marked(r, n % 2) for n, r in enumerate(load_starter()[start::5])] for start in (0, 1))
+    folder = trained(*STILL, base=model_dir, recipes=corpus)
+    predictions = load_analyzer(str(folder)).predict(unseen)
+    assert [("smoked" in p["tags"], p["category"]) for p in predictions] == [
+        ("smoked" in r["tags"], r["category"]) for r in unseen
+    ]
+    # The tag that both corpora have keeps the phrases of the larger one.
+    old, new = load_model(model_dir), load_model(folder)
+    column = owns_phrases(old, old.heads.tags)[old.config.tag_names.index("vegan")]
+    assert owns_phrases(new, new.heads.tags)[new.config.tag_names.index("vegan")].equal(column) and column.any()
+    kept = new.composer.phrases.weight[: len(old.composer.phrases.weight), column]
+    assert kept.equal(old.composer.phrases.weight[:, column])
+
+
+def test_new_labels_learn_as_long_and_as_fast_as_in_a_fresh_run(model_dir, tmp_path):
+    arguments, old, new = RecipeTrainingArguments(str(tmp_path)), load_model(model_dir), load_model(model_dir)
+    fresh, same = (plan_stages(arguments, new, 200, previous)[0] for previous in (None, old))
+    new.config.tag_names = [*old.config.tag_names, "smoked"]
+    wider = plan_stages(arguments, new, 200, old)[0]
+    assert (wider.steps, wider.label_learning_rate) == (fresh.steps, fresh.label_learning_rate)
+    assert wider.head_learning_rate == same.head_learning_rate == same.label_learning_rate < fresh.head_learning_rate

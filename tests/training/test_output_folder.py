@@ -1,9 +1,15 @@
+import os
 import shutil
+import sys
+from pathlib import Path
 
 import pytest
-from runs import config_of, files_of
+from runs import assert_same_weights, config_of, files_of
 from tiny import make_encoder, train, write_jsonl
+from transformers import TrainerCallback
+from transformers.integrations.integration_utils import INTEGRATION_TO_CALLBACK
 
+from recipe_hf.model.serializing import serialize
 from recipe_hf.training.folder import OutputFolder
 
 
@@ -68,3 +74,56 @@ def test_two_runs_cannot_share_a_folder(refused, tmp_path):
     assert "Another run" in refused()
     assert first.work.exists()
     first.close()
+
+
+def test_arrays_from_before_a_checkpoint_are_built_again(run, trained, original, tmp_path, monkeypatch):
+    def broken_off(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr("recipe_hf.training.corpus.serialize", lambda recipe: serialize(recipe | {"title": "Older"}))
+        patch.setattr("recipe_hf.training.preparation.build_summaries", broken_off)
+        assert run().code == 130
+    assert_same_weights(trained(), original)
+
+
+def test_what_reporters_write_is_kept(trained, monkeypatch):
+    class Reporter(TrainerCallback):
+        def on_train_begin(self, args, *_, **__):
+            Path(args.output_dir, "runs").mkdir()
+            Path(args.output_dir, "runs", "events").write_text("loss")
+
+    monkeypatch.setitem(INTEGRATION_TO_CALLBACK, "tensorboard", Reporter)
+    folder = trained("--report_to", "tensorboard")
+    kept = sorted(path.relative_to(folder).as_posix() for path in folder.glob("*/**/*") if path.is_file())
+    assert kept == ["logs/stage-1/runs/events", "logs/stage-2/runs/events"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_nothing_is_deleted_while_it_is_mapped(trained, monkeypatch):
+    mapped, remove = {}, shutil.rmtree
+
+    def noting(path, **options):
+        mapped[Path(path).name] = str(path) in Path("/proc/self/maps").read_text()
+        remove(path, **options)
+
+    monkeypatch.setattr(shutil, "rmtree", noting)
+    trained()
+    assert "unfinished-run" in mapped and not any(mapped.values())
+
+
+def test_files_that_cannot_be_deleted_stop_neither_the_push_nor_the_next_run(run, monkeypatch):
+    pushed, unlink = [], os.unlink
+
+    def busy(path, **options):
+        if str(path).endswith(".arrow") and ".partial" not in str(path):
+            raise PermissionError(path)
+        unlink(path, **options)
+
+    monkeypatch.setattr("recipe_hf.training.run.check_can_push", lambda *_: None)
+    monkeypatch.setattr("recipe_hf.training.run.push_finished", lambda *given: pushed.append(given))
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "unlink", busy)
+        result = run("--push_to_hub", "--hub_model_id", "cook/model")
+    assert result.code == 0 and pushed and (result.folder / "unfinished-run").exists()
+    assert "Done already" in run().output and not (result.folder / "unfinished-run").exists()

@@ -62,7 +62,7 @@ def test_a_handful_of_recipes_train(trained, few_recipes, count):
 
 
 def test_a_per_100g_model_ignores_the_size_of_the_dish(trained, few_recipes):
-    folder = trained(recipes=[recipe | {"basis": "per_100g"} for recipe in few_recipes])
+    folder = trained("--allow_unusual_labels", recipes=[recipe | {"basis": "per_100g"} for recipe in few_recipes])
     small, large = (predict(folder, {"ingredients": [f"{n} g rice", f"{n} g oil"], "servings": 2}) for n in (50, 900))
     assert small["basis"] == "per_100g"
     assert small["nutriments"] == pytest.approx(large["nutriments"], rel=0.1)

@@ -59,7 +59,7 @@ def test_a_run_killed_again_and_again_ends_like_an_unbroken_one(unbroken, folder
         (Fault("recipe_hf.model.modeling_recipe:RecipeModel.encode", 2, SIGKILL), []),
         (at_step(3, SIGKILL), ["stage-1/checkpoint-2"]),
         (Fault(OPTIMIZER_SAVE, 2, SIGKILL), ["stage-1/checkpoint-4"]),
-        (Fault("recipe_hf.training.run:Run.review", 1, SIGKILL), ["stage-1/checkpoint-5"]),
+        (Fault("recipe_hf.training.run:Run.note_first_figures", 1, SIGKILL), ["stage-1/checkpoint-5"]),
         (Fault(OPTIMIZER_SAVE, 2, SIGKILL), ["stage-1/checkpoint-5", "stage-2/checkpoint-2"]),
         (Fault(FINISH, 1, SIGKILL), ["stage-1/checkpoint-5", "stage-2/checkpoint-5"]),
     ]

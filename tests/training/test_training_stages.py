@@ -1,16 +1,22 @@
 """What each stage trains and logs, and what the result does not depend on."""
 
+import csv
+
 import numpy as np
 import pytest
 import torch
-from runs import assert_same_weights, changed_in_encoder, config_of, record_of, weights_of
+from runs import assert_same_weights, changed_in_encoder, config_of, record_of, skip_report, weights_of
 
+from recipe_hf.evaluation.figures import measure
 from recipe_hf.inference.loading import load_analyzer, load_model
 from recipe_hf.model.configuration_recipe import LOSSES
+from recipe_hf.model.errors import RecipeError
 from recipe_hf.model.ngrams import with_ngrams
 from recipe_hf.training.arguments import DEFAULT_ENCODER, RecipeTrainingArguments
 from recipe_hf.training.batches import Batches, Items
+from recipe_hf.training.review import MAX_DRIFT
 from recipe_hf.training.run import train
+from recipe_hf.training.stages import plan_stages
 from recipe_hf.training.trainer import RecipeTrainer
 
 FULL = ("--trainable_layers", "all", "--step_layers", "all", "--weight_decay", "0")
@@ -88,7 +94,8 @@ def test_bf16_with_activation_checkpointing_keeps_fp32_weights(trained, encoder_
 
 
 @pytest.mark.parametrize("layers", ["0", "1"])
-def test_cached_and_uncached_paths_agree(encoder_dir, few_recipes, tmp_path, layers):
+def test_cached_and_uncached_paths_agree(encoder_dir, few_recipes, tmp_path, layers, monkeypatch):
+    monkeypatch.setattr(RecipeTrainer, "release_corpus", lambda *_: None)
     settings = {"max_steps": 3, "grounding_weight": 0, "learning_rate": 1e-2, "trainable_layers": layers}
     arguments = RecipeTrainingArguments(output_dir=str(tmp_path), model_name_or_path=str(encoder_dir), **settings)
     trainer = train(arguments, few_recipes)
@@ -117,3 +124,40 @@ def test_a_short_run_on_the_default_encoder(trained, few_recipes):
     dishes = [{"title": title} for title in ("Chocolate cake", "Cocoa brownies", "Grilled mackerel")]
     cake, brownies, fish = load_analyzer(folder).embed(dishes)
     assert cake @ brownies > cake @ fish
+
+
+def test_without_a_first_stage_the_second_does_its_work(model_dir, tmp_path):
+    model = load_model(model_dir)
+    first, _ = plan_stages(RecipeTrainingArguments(str(tmp_path)), model, 200, None)
+    (alone,) = plan_stages(RecipeTrainingArguments(str(tmp_path), head_epochs=0), model, 200, None)
+    for name in ("steps", "head_learning_rate", "label_learning_rate"):
+        assert getattr(alone, name) == getattr(first, name)
+
+
+@pytest.mark.parametrize("flags", [(), ("--head_epochs", "0", "--learning_rate", "0.01")])
+def test_suspect_labels_and_the_tag_probe_are_those_of_the_saved_model(trained, few_recipes, flags, monkeypatch):
+    probed = []
+    monkeypatch.setattr("recipe_hf.training.review.fit_tag_ground", lambda embeddings, _: probed.append(embeddings))
+    recipes = [few_recipes[0] | {"nutriments": {"calories": 77_000}}, *few_recipes[1:5]]
+    folder = trained(*flags, recipes=recipes)
+    with open(folder / "suspect_labels.csv", encoding="utf-8-sig") as file:
+        row = next(csv.DictReader(file))
+    analyzer = load_analyzer(folder)
+    assert float(row["predicted"]) == pytest.approx(analyzer.predict(recipes[0])[0]["nutriments"]["calories"], abs=0.06)
+    saved = analyzer.embed(recipes)[:, : probed[0].shape[1]]
+    assert np.linalg.norm(probed[0] - saved) < MAX_DRIFT * np.linalg.norm(saved)
+
+
+def test_evaluate_scores_the_set_that_it_is_given(encoder_dir, few_recipes, recipes, tmp_path, monkeypatch):
+    skip_report(monkeypatch)
+    settings = {"model_name_or_path": str(encoder_dir), "max_steps": 1, "grounding_weight": 0}
+    trainer = train(RecipeTrainingArguments(str(tmp_path), **settings), few_recipes)
+    expected = measure(recipes, load_analyzer(tmp_path).predict(recipes))
+    assert trainer.evaluate(recipes, metric_key_prefix="test") == pytest.approx(
+        {f"test_{name}": value for name, value in expected.items()}, rel=1e-4
+    )
+    assert trainer.evaluate()["eval_calories_mae"] == pytest.approx(
+        record_of(tmp_path)["figures"]["Saved"]["calories_mae"], rel=1e-4
+    )
+    with pytest.raises(RecipeError, match="per_100g"):
+        trainer.evaluate([recipes[0] | {"basis": "per_100g"}])
