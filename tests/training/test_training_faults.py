@@ -131,3 +131,12 @@ def test_a_full_disk_leaves_the_earlier_checkpoint_and_model(unbroken, folder, a
         assert files_of(folder) == files_of(model_dir)
         assert not list(folder.rglob("*partial"))
     assert_ends_like(unbroken, folder, attempt, "--overwrite")
+
+
+def test_a_begun_stage_keeps_its_length_when_the_defaults_change(run, trained, monkeypatch):
+    flags = ("--max_steps", "-1", "--head_epochs", "0.5", "--logging_steps", "1")
+    with monkeypatch.context() as patch:
+        patch.setattr("recipe_hf.training.stages.FINE_TUNING_STEPS", 3)
+        patch.setattr(RecipeTrainer, "agreed_signal", lambda self, _: SIGTERM * (self.stage.number == 2))
+        assert run(*flags).code == 128 + SIGTERM
+    assert [entry["step"] for entry in record_of(trained(*flags))["history"] if entry["stage"] == 2] == [1, 2, 3]
