@@ -50,6 +50,30 @@ def test_part_of_a_recipe_is_read_as_that_part(text, expected):
     assert stated(read_pasted(text)) == expected
 
 
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "- 🍽️ Servings: 4",
+        "- :fork_and_knife: **Serves** – 4",
+        "⏲️ Prep time: 5 min 🍽 Serves 4",
+        "Number of servings: ~4",
+        "## Servings\n\n4",
+        "> [!info]\n> Yield: 4 bowls 🥣",
+        "| | |\n|---|---|\n| Servings | 4 |",
+    ],
+)
+def test_servings_however_they_are_decorated(statement):
+    recipe = read_pasted(f"# Soup\n\n{statement}\n\n## Ingredients\n- 1 leek")
+    assert (recipe["servings"], recipe["ingredients"]) == (4, ["1 leek"])
+    assert not any("4" in step for step in recipe["steps"])
+
+
+@pytest.mark.parametrize("header", ["| Amount | Food |", "| Amount | For the soup |", "| | |", "| Hoeveel | Wat |"])
+def test_the_header_of_a_table_is_no_ingredient(header):
+    recipe = read_pasted(f"# Soup\n## Ingredients\n{header}\n|---|---|\n| 1 kg | leeks |\n| 2 | eggs |")
+    assert recipe["ingredients"] == ["1 kg leeks", "2 eggs"]
+
+
 def test_a_subheading_stays_a_heading():
     recipe = read_pasted("# Tart\n## Ingredients\n### Lemon curd\n- 3 lemons\n## Method\n1. Bake.")
     assert recipe["ingredients"] == ["Lemon curd:", "3 lemons"]

@@ -3,40 +3,30 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from typing import Any
 
+from ..model import limits
+from ..model.cells import is_unknown, key_of
 from ..model.errors import RecipeError
-from . import limits
-from .cells import key_of
-from .layouts.known import layout_for
-from .layouts.layout import Layout, Rule
+from ..model.lists import lacks_amounts, read_literal, split_ingredients, split_outside_brackets
+from ..model.records import FIELD_BY_KEY, TEXT_FIELDS, USUAL_NAMES, field_named, is_measuring, part_named, rank_of
+from .items import read_items
+from .layouts.known import USUAL, layout_for
+from .layouts.layout import Doubtful, Layout, Rule
 from .nutriment_names import BASIS, OTHER_NAME, Nutriment, basis_in, nutriment_named, other_nutriment
 from .options import ReadOptions, StatedBasis
 from .text import quoted
 
-# Where a row has several names for one field, the earliest here wins.
-USUAL_NAMES = {
-    "id": "id recipeid uid uuid",
-    "title": "title recipetitle recipename name dishname dish recipe headline titel rezept titre nom titulo nombre",
-    "ingredients": "ingredients ingredientlines recipeingredient recipeingredients ingredientlist ingredientslist "
-    "ingredient zutaten ingredientes",
-    "steps": "steps instructions directions recipeinstructions method cookinginstructions cookingdirections "
-    "instruction step preparation procedure zubereitung etapes preparacion",
-    "servings": "servings recipeservings serves numberofservings portions yield yields recipeyield makes portionen "
-    "porciones",
-    "nutriments": "nutriments nutrition nutrients nutritionfacts nutritionalinfo nutritioninfo nutritionalinformation "
-    "nutritioninformation nutritionalvalues nutritionvalues macros",
-    "basis": "basis nutritionbasis nutrimentbasis nutritionper valuesper",
-    "tags": "tags keywords labels tag categories",
-    "category": "category recipecategory course dishtype mealtype kategorie categorie categoria cuisine",
-}
-FIELD_BY_KEY = {key: name for name, keys in USUAL_NAMES.items() for key in keys.split()}
-RANK = {key: rank for rank, key in enumerate(FIELD_BY_KEY)}
-TEXT_FIELDS = ("title", "ingredients", "steps")
 LIST_FIELDS = ("ingredients", "steps", "tags")
 LABEL_FIELDS = ("nutriments", "basis", "tags", "category")
 IGNORE = "ignore"
-NUMBERED = re.compile(r"(ingredient|step|instruction|direction|tag)s?(\d{1,4})")
+NUMBERED = re.compile(r"(?:str)?(ingredient|step|instruction|direction|tag)s?(?:name|no)?(\d{1,4})(?:name|text)?")
+NUMBERED_PART = re.compile(r"(\D*)(\d{1,4})(\D*)")
+ONE_INGREDIENT = ("ingredient", "ingredientname", "zutat")
+# In a table of recipes, these say more often which recipe a row is, or what it costs.
+NO_AMOUNT_COLUMNS = ("number", "num", "count", "value")
+CACHED_PLANS = 256
 NUTRIMENTS_ON_A_BASIS = re.compile(rf"(?:total)?(?:{USUAL_NAMES['nutriments'].replace(' ', '|')})(?:{BASIS}|totals?)?")
 FLATTENED = re.compile(r"nutriments[./](.+)")
 
@@ -51,6 +41,7 @@ class Plan:
     rules: dict[str, Rule] = field(default_factory=dict)  # by field
     nutriments: dict[Any, Nutriment] = field(default_factory=dict)  # by column
     ignored: list[Any] = field(default_factory=list)
+    is_by_ingredient: bool = False  # its columns suggest a row for each ingredient
     basis: StatedBasis | None = None  # that the name of the `nutriments` column states
 
 
@@ -72,12 +63,46 @@ def in_order(*cells: Any) -> list[Any]:
     return list(cells)
 
 
+class OnePerRow(list[Any]):
+    """The cells of one column, from the rows of one recipe."""
+
+
+def parallel_cells(cell: Any, count: int) -> list[Any] | None:
+    """The `count` items of a cell, blank ones too."""
+    if is_unknown(cell):
+        return [None] * count
+    if isinstance(cell, str) and isinstance(cell := read_literal(cell), str):
+        splits = [cell.splitlines(), *(split_outside_brackets(cell, mark) for mark in "|;,"), cell.split(","), [cell]]
+        return next((items for items in splits if len(items) == count), None)
+    items = cell if isinstance(cell, list) else [cell]
+    return items if len(items) == count else None
+
+
+def with_amounts(columns: list[Any], foods: Any, *cells: Any) -> Any:
+    """Foods in one cell, and their amounts and units in the cells of `columns`."""
+    names = foods if isinstance(foods, OnePerRow) else read_items(foods, split_ingredients)
+    if not names or all(map(is_unknown, cells)) or not (names is foods or lacks_amounts(names)):
+        return foods
+    lists = [items for cell in cells if (items := parallel_cells(cell, len(names))) is not None]
+    if len(lists) < len(cells):
+        return Doubtful(names, "amounts and ingredients differ in number, so the amounts were left out")
+    return [dict(zip(("name", *columns), parts, strict=True)) for parts in zip(names, *lists, strict=True)]
+
+
+def numbered_with_amounts(parts: list[tuple[int, str]], *cells: Any) -> list[Any]:
+    items: dict[int, dict[str, Any]] = {}
+    for (number, part), cell in zip(parts, cells, strict=True):
+        items.setdefault(number, {})[part] = cell
+    return [item for _, item in sorted(items.items()) if not all(map(is_unknown, item.values()))]
+
+
 class Columns:
     def __init__(self, options: ReadOptions, labels: bool = True) -> None:
         self.labels = labels
         self.basis = options.basis
         self.chosen: dict[str, Target] = {}
         self.unseen: dict[str, str] = {}
+        self.plan = lru_cache(CACHED_PLANS)(self.new_plan)
         for column, name in options.columns.items():
             if target_named(name) is None and target_named(column) is not None:
                 column, name = name, column  # FIELD=COLUMN can mean only one thing
@@ -93,7 +118,7 @@ class Columns:
         key = key_of(column)
         if numbered := NUMBERED.fullmatch(key):
             return self.chosen.get(key) or FIELD_BY_KEY[f"{numbered[1]}s"]
-        if usual := self.chosen.get(key) or FIELD_BY_KEY.get(key) or nutriment_named(str(column)):
+        if usual := self.chosen.get(key) or field_named(str(column)) or nutriment_named(str(column)):
             return usual
         if NUTRIMENTS_ON_A_BASIS.fullmatch(key):
             return "nutriments"
@@ -109,13 +134,11 @@ class Columns:
         targets = {self.target_of(name) for name in names if isinstance(name, str) and len(name) < 200} - {None}
         return len(targets) if targets.intersection(TEXT_FIELDS) else 0
 
-    def plan(self, columns: Sequence[Any]) -> Plan:
+    def new_plan(self, columns: Sequence[Any]) -> Plan:
         limits.check(len(columns), limits.COLUMNS, "columns")
         by_key = {key_of(column): column for column in columns}
         for key in by_key:
             self.unseen.pop(key, None)
-        if "ingredient" in by_key and by_key.keys() & {"quantity", "amount"} and "ingredient" not in self.chosen:
-            raise RecipeError("has a row for each ingredient. Give a row for each recipe, its ingredients in one cell.")
         layout = layout_for(by_key.keys())
         plan = Plan(layout)
         overruled = {self.chosen[key] for key in by_key.keys() & self.chosen.keys()}
@@ -130,10 +153,38 @@ class Columns:
         for target, found in candidates.items():
             if isinstance(target, str) and target not in plan.rules:
                 plan.rules[target] = self.rule_for(target, found)
+        if not (layout.rules.keys() & {"ingredients"}):
+            self.add_amounts(plan, [column for column in columns if self.target_of(column) != IGNORE])
         self.add_nutriments(plan, {t: found for t, found in candidates.items() if isinstance(t, Nutriment)})
         used = {*plan.nutriments, *(column for rule in plan.rules.values() for column in rule.columns)}
-        plan.ignored = [column for column in columns if column not in used]
+        used |= {by_key.get(key) for name in LABEL_FIELDS for key in layout.rules.get(name, Rule(())).columns[:1]}
+        unused = ((column, self.target_of(column)) for column in columns if column not in used)
+        plan.ignored = [column for column, target in unused if target in (None, IGNORE) or self.is_read(target)]
         return plan
+
+    def add_amounts(self, plan: Plan, columns: list[Any]) -> None:
+        """Amounts and units may have columns of their own: `Amount 1` beside `Ingredient 1`, or one of each."""
+        used = {column for rule in plan.rules.values() for column in rule.columns}
+        rule = plan.rules.get("ingredients", Rule(()))
+        if rule.combine is in_order:
+            parts = {}
+            for column in columns:
+                found = NUMBERED_PART.fullmatch(key_of(column))
+                if found and (column in rule.columns or (column not in used and part_named(found[1] + found[3]))):
+                    parts[column] = int(found[2]), "name" if column in rule.columns else found[1] + found[3]
+            if len(parts) > len(rule.columns):
+                plan.rules["ingredients"] = Rule(tuple(parts), partial(numbered_with_amounts, list(parts.values())))
+            return
+        free = [column for column in columns if column not in used and key_of(column) not in NO_AMOUNT_COLUMNS]
+        amounts = list(filter(is_measuring, free))
+        foods = rule.columns or [c for c in free if amounts and key_of(c) in ("item", "food", "product", "name")][:1]
+        if len(foods) != 1:
+            return
+        plan.is_by_ingredient = plan.layout is USUAL and (not rule.columns or key_of(foods[0]) in ONE_INGREDIENT)
+        if amounts and plan.is_by_ingredient and not plan.rules.keys() & {"id", "title"}:
+            raise RecipeError("has a row for each ingredient, but no column of titles or ids to tell its recipe.")
+        if amounts:
+            plan.rules["ingredients"] = Rule((*foods, *amounts), partial(with_amounts, amounts))
 
     def rule_for(self, name: str, columns: list[Any]) -> Rule:
         chosen = [column for column in columns if key_of(column) in self.chosen]
@@ -142,11 +193,12 @@ class Columns:
             return Rule(tuple(chosen), None)
         if not chosen and len(numbered) == len(columns):
             return Rule(tuple(sorted(numbered, key=numbered.__getitem__)), in_order)
-        ranked = chosen or sorted(columns, key=lambda column: RANK.get(key_of(column), len(RANK)))
+        ranked = chosen or sorted(columns, key=rank_of)
         if name == "nutriments" and not chosen:
             wanted = "per_100g" if self.basis == "per_100g" else "per_serving"
             ranked.sort(key=lambda column: {wanted: 0, None: 1}.get(basis_in(column), 2))
-        if len(chosen) > 1 or (len(ranked) > 1 and key_of(ranked[0]) == key_of(ranked[1])):
+        alike = rank_of if name in TEXT_FIELDS else key_of
+        if len(chosen) > 1 or (len(ranked) > 1 and alike(ranked[0]) == alike(ranked[1])):
             raise rivals(ranked, name)
         return Rule(tuple(ranked if name == "servings" else ranked[:1]), None)
 

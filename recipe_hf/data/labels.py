@@ -6,11 +6,11 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
+from ..model import limits
+from ..model.cells import as_text, is_unknown, key_of, plain
 from ..model.errors import RecipeError
+from ..model.lists import read_literal
 from ..model.records import Basis
-from . import limits
-from .cells import as_text, is_unknown, key_of, plain
-from .literals import read_literal
 from .numbers import Numbers, UnreadableError
 from .nutriment_names import SPELLINGS, WHOLE_RECIPE, Nutriment, basis_in, nutriment_named, other_nutriment
 from .options import BASES, StatedBasis
@@ -27,6 +27,7 @@ BASIS_PHRASE = re.compile(
     r"|(?:(?<=\d)|(?<=\dg)|(?<=\d g)|(?<=cal)|(?<=calories)|(?<=kj)) \(?(?:in )?total(?= ?(?:$|[().,;/|])))",
     re.I | re.M,
 )
+BASIS_HINT = re.compile(r"/|per|pro |po|each|total|whole|entire|full|complete|all")  # many times faster to rule out
 HUNDRED_GRAMS = re.compile(r"(?:per)?100(?:g|grams?)")
 ONE_WHOLE_RECIPE = re.compile(rf"(?:1|the|per)?(?:{WHOLE_RECIPE}|recipe|batch)")
 BASIS_KEYS = ("basis", "per")
@@ -79,7 +80,7 @@ def has_unit(amount: Any) -> bool:
 
 def sections_by_basis(text: str) -> list[tuple[StatedBasis | None, str]]:
     """`Per serving: 275 kcal. Whole recipe: 2200 kcal` has two. Each basis stands before its amounts, or each after."""
-    phrases = list(islice(BASIS_PHRASE.finditer(text), limits.ITEMS))
+    phrases = list(islice(BASIS_PHRASE.finditer(text), limits.ITEMS)) if BASIS_HINT.search(text.lower()) else []
     bases = [next(basis for basis in BASES if phrase[basis]) for phrase in phrases]
     if not phrases:
         return [(None, text)]
@@ -155,6 +156,7 @@ class NutrimentsOfRow:
                 self.report("nutrition text names no known nutriment", quoted(value))
             for stated, entries in sections:
                 self.add_entries(entries, False, stated)
+            self.ignored.clear()  # scraps of the text, not names
             return
         entries = self.entries(value)
         if len({named.basis == "per_100g" for name, _ in entries if (named := nutriment_named(name))}) > 1:

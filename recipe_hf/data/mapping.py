@@ -1,28 +1,25 @@
 """One row, under its plan, as a record."""
 
-import re
 from collections.abc import Callable, Mapping
-from datetime import date
+from itertools import islice
 from typing import Any
 
+from ..model import limits
+from ..model.cells import as_text, as_title, is_unknown, plain
 from ..model.errors import RecipeError
+from ..model.lists import Splitter, read_list, split_ingredients, split_outside_brackets, split_steps, split_tags
 from ..model.records import Basis, Recipe
-from ..model.servings import read_servings
-from . import limits
-from .cells import as_text, is_unknown, plain
+from ..model.servings import is_date, servings_in
 from .columns import Plan
 from .findings import Findings
+from .items import Items, read_items
 from .labels import NutrimentsOfRow, already_clean, read_basis
 from .layouts.layout import Doubtful
-from .lists import Splitter, read_list, split_ingredients, split_outside_brackets, split_steps, split_tags
 from .numbers import Numbers
 from .options import ReadOptions, StatedBasis
-from .text import means_unknown, quoted
+from .text import quoted
 
 LARGEST_EXACT_FLOAT = 2**53
-MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
-# What a spreadsheet makes of `4-6`.
-DATE = re.compile(rf"\d\d?[-. ]+{MONTH}(?:-\d+)?|{MONTH}[- ]\d\d?|\d+([-/.])\d\d?\1\d+(?:[ T][\d:]+)?", re.I)
 
 
 def read_id(value: Any) -> str | int | None:
@@ -45,12 +42,13 @@ class RecipeMapper:
         self.report = findings.report
         self.labels = labels
         self.numbers = Numbers(options.decimal_mark)
+        self.plan: Plan  # of the row being read
         self.category_spellings: dict[str, str] = {}
         self.readers: dict[str, Callable[[Any], Any]] = {
             "id": read_id,
-            "title": self.title,
-            "ingredients": lambda value: self.items(value, self.split_ingredients),
-            "steps": lambda value: self.items(value, split_steps),
+            "title": as_title,
+            "ingredients": self.ingredients,
+            "steps": self.steps,
             "servings": self.servings,
             "nutriments": lambda value: value,
             "basis": read_basis,
@@ -59,6 +57,7 @@ class RecipeMapper:
         }
 
     def recipe(self, row: Mapping[Any, Any], plan: Plan) -> Recipe:
+        self.plan = plan
         fields: dict[str, Any] = {}
         for name, (columns, combine) in plan.rules.items():
             read = self.readers[name]
@@ -96,15 +95,21 @@ class RecipeMapper:
             return value.value
         return value
 
-    def title(self, value: Any) -> str | None:
-        title = as_text(value)
-        return None if means_unknown(title) and title != "Nan" else title  # the bread, not NaN
-
-    def items(self, value: Any, split: Splitter) -> list[str] | None:
+    def items(self, value: Any, split: Splitter, items: Items) -> list[str] | None:
         separator = self.options.list_separator
-        if separator and isinstance(value, str):
-            return read_list(value, lambda text: text.split(separator))
-        return read_list(value, split)
+        return read_list(value, (lambda text: text.split(separator)) if separator else split, items.lines)
+
+    def ingredients(self, value: Any) -> list[str] | None:
+        lines = self.items(value, self.split_ingredients, items := Items())
+        if items.left_out:
+            self.report("an ingredient has a part that was not read", ", ".join(map(quoted, islice(items.left_out, 5))))
+        return lines
+
+    def steps(self, value: Any) -> list[str] | None:
+        steps = self.items(value, split_steps, items := Items(are_steps=True))
+        if items.left_out:
+            self.findings.ignore(self.plan, (f"steps.{name}" for name in items.left_out))
+        return steps
 
     def split_ingredients(self, text: str) -> list[str]:
         lines = split_ingredients(text)
@@ -113,30 +118,25 @@ class RecipeMapper:
         return lines
 
     def servings(self, *cells: Any) -> float | None:
-        """Of several columns, such as servings and yield, the first that gives a number."""
         if type(cells[0]) is int and 0 < cells[0] < 1000:
             return float(cells[0])
+        if servings := servings_in(cells, Items().lines):
+            return servings
         stated = [cell for cell in map(plain, cells) if not is_unknown(cell) and cell != []]
-        for cell in stated:
-            if isinstance(cell, date) or (isinstance(cell, str) and DATE.fullmatch(cell.strip())):
-                self.report("a spreadsheet turned the servings into a date, so they are unknown", str(cell))
-                return None
-            if servings := read_servings(
-                read_list(cell, lambda text: [text]) if isinstance(cell, str | list | dict) else cell
-            ):
-                return servings
-        if stated:
+        if dates := list(filter(is_date, stated)):
+            self.report("a spreadsheet turned the servings into a date, so they are unknown", str(dates[0]))
+        elif stated:
             self.report("the yield is no number of servings, so they are unknown", quoted(stated[0]))
         return None
 
     def tags(self, value: Any) -> list[str] | None:
-        tags = self.items(as_text(value) if isinstance(value, int | float) else value, split_tags)
+        tags = self.items(as_text(value) if isinstance(value, int | float) else value, split_tags, Items())
         return tags and list(dict.fromkeys(" ".join(tag.lower().split()) for tag in tags))
 
     def category(self, value: Any) -> str | None:
         if type(value) is str and value in self.category_spellings:
             return self.category_spellings[value]
-        names = read_list(as_text(value) if isinstance(value, int | float) else value, lambda text: [text])
+        names = read_items(as_text(value) if isinstance(value, int | float) else value, lambda text: [text])
         if not names:
             return None
         if len(names) > 1:

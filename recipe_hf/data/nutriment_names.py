@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from .cells import key_of
+from ..model.cells import key_of
 from .options import BASES, StatedBasis
 
 SPELLINGS = {

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from ..model.errors import RecipeError
-from ..model.records import Basis, Recipe
-from .columns import TEXT_FIELDS, Columns, Plan, no_text_column
+from ..model.records import TEXT_FIELDS, Basis, Recipe
+from .columns import CACHED_PLANS, Columns, Plan, no_text_column
 from .containers.rows import Context
 from .containers.sources import Source, open_sources
-from .findings import BASIS_WORDS, Findings
+from .findings import BASIS_WORDS, Findings, listed
 from .mapping import RecipeMapper
 from .numbers import Numbers
 from .options import ReadOptions
@@ -19,7 +19,6 @@ from .text import printable, quoted
 
 __all__ = ["ReadOptions", "RecipeReader", "read_recipes"]
 
-CACHED_PLANS = 256
 ROWS_TO_FIND_TEXT = 100
 ROWS_TO_FIND_DECIMAL_MARK = 10_000
 
@@ -64,8 +63,10 @@ class RecipeReader:
         for source in self.sources:
             mapper.numbers = Numbers(self.options.decimal_mark, partial(self.nutriment_cells, source))
             yield from self.read(source, mapper)
-        if self.files and not self.findings.recipes:
-            raise RecipeError(printable(f"found no recipes in {', '.join(s.name for s in self.sources[:5])}."))
+        if (self.files or self.findings.not_read) and not self.findings.recipes:
+            names = ", ".join(source.name for source in self.sources[:5])
+            not_read = f" Not read: {listed(self.findings.not_read)}." if self.findings.not_read else ""
+            raise RecipeError(printable(f"found no recipes in {names}.{not_read}"))
         if self.findings.recipes and self.columns.unseen:
             raise RecipeError(f"--columns names {quoted(next(iter(self.columns.unseen.values())))}, which no row has.")
 
@@ -119,7 +120,7 @@ class RecipeReader:
             return
         rows = source.rows(Context(self.options, self.columns, lambda _: None))
         for _, row, _ in islice(rows, ROWS_TO_FIND_DECIMAL_MARK):
-            plan = self.plans.get(tuple(row)) or self.columns.plan(tuple(row))
+            plan = self.columns.plan(tuple(row))
             for column in (*plan.nutriments, *(plan.rules["nutriments"].columns if "nutriments" in plan.rules else ())):
                 cell = row.get(column)
                 values = cell.values() if isinstance(cell, Mapping) else [cell]

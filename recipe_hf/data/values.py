@@ -5,11 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ..model.cells import clean_line, is_unknown, plain, without_markup
 from ..model.errors import RecipeError
-from .cells import is_unknown, plain
 from .numbers import NUMBER, Numbers, UnreadableError
 from .nutriment_names import ENERGY_UNITS, MASS_UNITS, UNIT_BY_SPELLING, Nutriment, nutriment_named, unit_of
-from .text import clean_line, without_markup
 
 LONGEST_VALUE = 200
 UNIT = rf"(?:{'|'.join(sorted(UNIT_BY_SPELLING, key=len, reverse=True))})(?![^\W\d])"

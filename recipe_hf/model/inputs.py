@@ -1,20 +1,83 @@
-"""Recipes as programs hand them over: dicts, pasted texts and tables."""
+"""Recipes as programs hand them over: dicts, pasted texts and tables.
 
-from collections.abc import Iterable, Mapping
+A dict is read as the commands read a row, or refused.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
+from .cells import as_title, is_unknown, key_of, plain
 from .errors import RecipeError
+from .lists import ASK_THE_READER, SPLITTERS, lacks_amounts, read_list
 from .pasted import read_pasted
+from .records import SIGNATURES, TEXT_FIELDS, field_named, is_measuring, rank_of
+from .servings import servings_in
 
 RecipeLike = Mapping[str, Any] | str
 
+# Keys that may hold a field that no other key gives.
+HINTS = {
+    "ingredients": re.compile(r"(?!n(?:um|o|umber)?(?:of)?ingredients).*ingredient(?!s?count).*"),
+    "steps": re.compile(r"(?:str)?(?:step|instruction|direction)s?\d+"),
+}
+
+
+class ReadRecipe(dict[str, Any]):
+    """A recipe that needs no second reading."""
+
+
+@lru_cache(maxsize=256)
+def keys_by_field(keys: tuple[Any, ...]) -> dict[str, list[Any]]:
+    """The keys that could give each field, the best first. Under "amounts", those of amounts apart from the lines."""
+    spelled = set(map(key_of, keys))
+    for layout, signature in SIGNATURES.items():
+        if spelled.issuperset(signature):
+            raise RecipeError(f"This recipe has the layout of {layout}. {ASK_THE_READER}")
+    found: dict[str, list[Any]] = {field: [] for field in ("id", *TEXT_FIELDS, "servings")}
+    for key in sorted(keys, key=rank_of):
+        found.get(field_named(str(key)) or "", []).append(key)
+    for field in TEXT_FIELDS:
+        if len(rivals := found[field]) > 1 and rank_of(rivals[0]) == rank_of(rivals[1]):
+            raise RecipeError(f"`{rivals[0]}` and `{rivals[1]}` both give a recipe's {field}. Leave one out.")
+    for field, hint in HINTS.items():
+        if not found[field] and (hinted := [key for key in keys if hint.fullmatch(key_of(key)[:100])]):
+            raise RecipeError(f"This recipe has `{hinted[0]}`, but no `{field}`. {ASK_THE_READER}")
+    return found | {"amounts": list(filter(is_measuring, keys))}
+
+
+def read_field(field: str, values: list[Any]) -> Any:
+    if field == "servings":
+        return servings_in(values)
+    value = values[0] if values else None
+    if field == "id":
+        return value
+    if field == "title":
+        return as_title(value)
+    lines = read_list(list(value) if isinstance(value, Iterator) else value, SPLITTERS[field])
+    return [" ".join(line.split()) for line in lines or ()]
+
 
 def as_mapping(recipe: RecipeLike) -> Mapping[str, Any]:
+    """With `id`, `title`, `ingredients`, `steps` and `servings` as in a record. Other keys stay as they are."""
+    if isinstance(recipe, ReadRecipe):
+        return recipe
     if isinstance(recipe, str):
-        return read_pasted(recipe)
+        recipe = read_pasted(recipe)
     if not isinstance(recipe, Mapping):
         raise RecipeError(f"A recipe is a dict or a text, not {type(recipe).__name__}.")
-    return recipe
+    found = keys_by_field(tuple(recipe))
+    read = ReadRecipe(recipe)
+    for field in ("id", *TEXT_FIELDS, "servings"):
+        try:
+            read[field] = read_field(field, [recipe[key] for key in found[field]])
+        except RecipeError as error:
+            raise RecipeError(f"`{found[field][0]}`: {error}") from None
+    for key in found["amounts"]:
+        if read["ingredients"] and not is_unknown(plain(recipe[key])) and lacks_amounts(read["ingredients"]):
+            raise RecipeError(f"This recipe has its amounts in `{key}`, apart from its ingredients. {ASK_THE_READER}")
+    return read
 
 
 def as_iterable(recipes: RecipeLike | Iterable[RecipeLike]) -> Iterable[RecipeLike]:
@@ -25,18 +88,6 @@ def as_iterable(recipes: RecipeLike | Iterable[RecipeLike]) -> Iterable[RecipeLi
 
 
 def texts_of(recipe: Mapping[str, Any], field: str) -> list[str]:
-    """The non-blank items of a field that holds a list, or one item a line."""
-    value = recipe.get(field)
-    if value is None or (isinstance(value, float) and value != value):  # a DataFrame's empty cell is NaN
-        return []
-    if isinstance(value, str):
-        value = value.splitlines()
-    if isinstance(value, Mapping) or not isinstance(value, Iterable):
-        raise RecipeError(f"`{field}` holds {type(value).__name__}, where text is expected.")
-    texts = []
-    for item in value:
-        if not isinstance(item, str | None):
-            raise RecipeError(f"`{field}` holds a list of {type(item).__name__}, where a list of texts is expected.")
-        if item and (text := " ".join(item.split())):
-            texts.append(text)
-    return texts
+    """The items of `title`, `ingredients` or `steps`."""
+    value = as_mapping(recipe)[field]
+    return [" ".join(value.split())] if isinstance(value, str) else list(value or ())

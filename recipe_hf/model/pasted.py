@@ -2,11 +2,14 @@
 
 import re
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .amounts import Kind, read_line
-from .records import Recipe
-from .servings import read_servings
+from .cells import as_title, is_unknown, without_markup
+from .lists import SPLITTERS, lacks_amounts, read_list, split_ingredients
+from .markup import plain_rows, split_front_matter, without_emphasis
+from .records import TEXT_FIELDS, Recipe, field_named, rank_of
+from .servings import read_servings, servings_in
 
 
 class Section(Enum):
@@ -36,7 +39,7 @@ _SECTION_NAMES = {
     Section.INGREDIENTS: r"ingr[eé]dients?(?: list)?|ingredientes|ingredienti|zutaten|(?:what )?you(?:'ll| will)? need",
     Section.STEPS: r"method|directions?|instructions?|steps|preparation|préparation|procedure|zubereitung|"
     r"preparación|preparazione|how to make(?: it)?|(?:recipe )?notes?|tips?|equipment",
-    Section.LABELS: f"{_NUTRITION}|{_TAGS}",
+    Section.LABELS: f"{_NUTRITION}|{_TAGS}|contribut(?:ion|ors?)|credits?",
 }
 _SECTION_HEADINGS = {
     section: re.compile(
@@ -56,11 +59,14 @@ _LABEL_IN_PASSING = re.compile(
 )
 _HASHTAGS = re.compile(r"(?:#[^\W\d][\w/-]*+,? ?)++")
 _SERVINGS = re.compile(
-    r"(?:serves|servings?(?! size)|makes|yields?|portions?|portionen|feeds)\b ?:? ?(?:about |up to )?(?=\w)"
-    r"[^.|]{1,40}\.?|"
+    r"(?:(?:number|no\.?|#) of |recipe |total )?"
+    r"(?:serves|servings?(?:\(s\))?(?! size)|makes|yields?|portions?(?! size)|portionen|feeds)(?!\w)"
+    r"(?: ?[:=]| [-–—] )? ?(?:about |up to |approx\. |ca\. |[~≈±] ?)?(?=\w)(?:[^.|]|(?<=\d)\.(?=\d)){1,60}\.?|"
     r"(?:for |für |pour )?\d{1,3}(?: ?(?:-|–|to) ?\d{1,3})? (?:servings?|portions?|portionen|people|person\w{0,3})\.?",
     re.I,
 )
+_DASH_AS_COLON = re.compile(r"(?<=[a-z]) [-–—] ")
+_AFTER_SERVINGS = re.compile(r",| (?=prep|cook|total)", re.I)
 _SERVINGS_IN_TITLE = re.compile(r" ?[(,–-] ?((?:serves|makes) [^()]{1,30})\)?$", re.I)
 _FACT = re.compile(
     r"(?:(?:prep|preparation|cook|cooking|total|active|bake|baking) time\b|ready in\b|"
@@ -69,8 +75,9 @@ _FACT = re.compile(
 )
 _MARKER = re.compile(r"(#{1,6}) |(?:step ?\d{1,3}\b[.:)]? ?|\d{1,3}[.)](?: |$|(?=[^\W\d])))()|[-*+>] |[•▢☐◦·–] ?", re.I)
 _CHECKBOX = re.compile(r"^\[[ xX]\] ")
-_LINK = re.compile(r"!?\[([^\[\]]{0,200})\]\([^()\s]{0,500}\)")
-_EMPHASIS = re.compile(r"\*\*|__|`")
+_PICTURE = r"(?:[\u2300-\u23ff\u2600-\u27bf\u2b50\ufe0f\u200d\U0001f000-\U0001faff]|:[a-z_]{2,30}:(?!\w))"
+_PICTURES = re.compile(rf"{_PICTURE}(?: ?{_PICTURE})*+")
+_SERVINGS_HEADING = re.compile(r"(?:serves|servings|makes|yield|portions):?", re.I)
 _RULE = re.compile(r"[-=*_|: ]{3,}")
 _COOKING_VERB = re.compile(
     r"(?:preheat|heat|mix|stir|add|combine|whisk|beat|bake|cook|boil|simmer|fry|put|place|pour|bring|melt|serve|chop|"
@@ -84,7 +91,45 @@ _SHORTEST_WRAPPED_LINE = 40
 
 
 def read_pasted(text: str) -> Recipe:
-    recipe = Recipe(
+    fields = pasted_fields(text)
+    return _blank_recipe() | {  # type: ignore[return-value]
+        "title": fields["title"],
+        "servings": fields["servings"],
+        **{name: read_list(fields[name], SPLITTERS[name]) or [] for name in ("ingredients", "steps")},
+    }
+
+
+def pasted_fields(text: str) -> dict[str, Any]:
+    """The text's title, ingredients, steps and servings, and the other entries of its front matter as written."""
+    entries, rows = split_front_matter(text.lstrip("\ufeff").strip().splitlines())
+    fields: dict[str, Any] = {}
+    stated: dict[str, list[Any]] = {name: [] for name in (*TEXT_FIELDS, "servings")}
+    for name in sorted(entries, key=rank_of):
+        if (field := field_named(name)) not in stated:
+            fields[name] = entries[name]
+        elif not is_unknown(entries[name]) and not (field == "title" and name.lower() == "recipe"):  # `recipe: true`
+            stated[field].append(entries[name])
+    recipe = _blank_recipe()
+    recipe["title"] = next((as_title(title) for title in stated["title"] if isinstance(title, str)), None)
+    named = _read_body(without_markup("\n".join(plain_rows(rows))).strip().splitlines(), recipe)
+    fields |= {"title": recipe["title"], "servings": servings_in(stated["servings"]) or recipe["servings"]}
+    # Notes often list their main foods in the front matter too, so a list under a heading comes first.
+    takes_lines = stated["ingredients"] and Section.INGREDIENTS not in named and lacks_amounts(recipe["ingredients"])
+    fields["ingredients"] = stated["ingredients"][0] if takes_lines else recipe["ingredients"]
+    takes_steps = stated["steps"] and not (Section.STEPS in named and isinstance(stated["steps"][0], str))
+    fields["steps"] = stated["steps"][0] if takes_steps else recipe["steps"]
+    return fields
+
+
+def announces_ingredients(text: str) -> bool:
+    """Whether front matter or a heading says that ingredients follow."""
+    entries, rows = split_front_matter(text.strip().splitlines())
+    headings = (_section_heading(line.text)[0] for line in _clean_lines(plain_rows(rows)))
+    return "ingredients" in map(field_named, entries) or Section.INGREDIENTS in headings
+
+
+def _blank_recipe() -> Recipe:
+    return Recipe(
         id=None,
         title=None,
         ingredients=[],
@@ -95,9 +140,12 @@ def read_pasted(text: str) -> Recipe:
         tags=None,
         category=None,
     )
-    rows = _take_front_matter(text.lstrip("\ufeff").strip().splitlines(), recipe)
+
+
+def _read_body(rows: list[str], recipe: Recipe) -> set[Section]:
+    """Fills `recipe`, and gives the sections that were found."""
     if len(rows) == 1 and read_line(rows[0]).kind is not Kind.NONE and not rows[0][0].isalpha():
-        rows = _split_inline(rows[0]) if re.search(r"[,;] \d", rows[0]) else rows  # "2 eggs, 1 cup milk"
+        rows = split_ingredients(rows[0])  # "2 eggs, 1 cup milk"
     sections = _split_sections(_clean_lines(rows), recipe)
     named = {section for section, _ in sections}
     for section, lines in sections:
@@ -111,36 +159,14 @@ def read_pasted(text: str) -> Recipe:
             ingredients, steps = _tell_apart(lines, are_announced=section is Section.INGREDIENTS)
         recipe["ingredients"] += _ingredient_lines(ingredients)
         recipe["steps"] += _unwrap_steps(steps)
-    return recipe
-
-
-def _take_front_matter(rows: list[str], recipe: Recipe) -> list[str]:
-    """Takes the title, and hands on the rest as ordinary "key: value" lines, but for those that hold labels."""
-    fences = [index for index, row in enumerate(rows) if row.strip() == "---"]
-    if len(fences) < 2 or fences[0] != 0 or ":" not in rows[1]:
-        return rows
-    kept: list[str] = []
-    is_label = False
-    for row in rows[1 : fences[1]]:
-        key, colon, value = row.partition(":")
-        if colon and not row.startswith((" ", "\t", "-")):
-            value = value.strip().strip("\"'")
-            name = key.lower().removesuffix("_g").removesuffix("_mg").replace("_", " ")
-            is_label = bool(re.fullmatch(f"{_NUTRITION}|{_TAGS}|{_NUTRIMENT}|sugar|salt", name))
-            if name in ("title", "name"):
-                recipe["title"] = value or None
-                continue
-            row = f"{name}: {value}"
-        if not is_label:
-            kept.append(row)
-    return [*kept, "", *rows[fences[1] + 1 :]]
+    return named
 
 
 def _clean_lines(rows: list[str]) -> list[Line]:
     lines: list[Line] = []
     follows_blank, lone_number = True, False
     for row in rows:
-        text = " ".join(_EMPHASIS.sub("", _LINK.sub(r"\1", row)).split())
+        text = " ".join(without_emphasis(row).replace(":: ", ": ").split())  # `Servings:: 4` in Obsidian
         if text.startswith("|"):
             text = " ".join(text.replace("|", " ").split())  # a row of a table
         if not text or _RULE.fullmatch(text):
@@ -152,13 +178,24 @@ def _clean_lines(rows: list[str]) -> list[Line]:
             text = _CHECKBOX.sub("", text[match.end() :])
         elif row.startswith("**") and row.rstrip().endswith("**") and row.count("**") == 2:
             marker = "#"
+        if not text.isascii() or ":" in text:
+            text = _without_pictures(text)
         if text[:1] in "*_" and text[-1:] == text[:1]:
             text = text.strip("*_ ") or text
-        lone_number = not text
+        lone_number = not text and marker == "1"
+        if lines and _SERVINGS_HEADING.fullmatch(lines[-1].text) and len(text) < 30 and read_servings(text):
+            text, marker = f"{lines.pop().text.rstrip(':')}: {text}", ""
         if text:
             lines.append(Line(text, marker, follows_blank, row[:1].isspace()))
             follows_blank = False
     return lines
+
+
+def _without_pictures(text: str) -> str:
+    """Emoji decorate headings and facts, and between two facts they divide them."""
+    parts = [part.strip(" |·•") for part in _PICTURES.split(text)]
+    are_facts = any(_SERVINGS.match(part) or _NUTRIMENT_STATEMENT.match(part) for part in parts)
+    return text if len(parts) == 1 else (" | " if are_facts else " ").join(filter(None, parts))
 
 
 def _split_sections(lines: list[Line], recipe: Recipe) -> list[tuple[Section, list[Line]]]:
@@ -174,8 +211,8 @@ def _split_sections(lines: list[Line], recipe: Recipe) -> list[tuple[Section, li
                 continue
             _take_servings((heading["aside"] or "").strip(" ()"), recipe)
             if section is Section.INGREDIENTS or not (rest and heading[0].lower().startswith(("note", "tip"))):
-                items = _split_inline(rest) if section is Section.INGREDIENTS else [rest]
-                sections.append((section, [Line(item, "", True, False) for item in items if item]))
+                items = split_ingredients(rest) if section is Section.INGREDIENTS else [rest]
+                sections.append((section, [Line(item.strip(), "", True, False) for item in items if item.strip()]))
                 continue
         if in_labels:
             in_labels = _continues_labels(line, has_labels)
@@ -202,12 +239,6 @@ def _continues_labels(line: Line, has_labels: bool) -> bool:
     return not line.follows_blank and not _is_step(line)
 
 
-def _split_inline(text: str) -> list[str]:
-    """ "2 eggs, beaten, 1 cup milk" is two lines; where there are no amounts every comma splits."""
-    pattern = r"; |, (?=[\d¼-¾⅐-⅞])" if re.search(r"[\d¼-¾⅐-⅞;]", text) else ", "
-    return re.split(pattern, text)
-
-
 def _without_statements(text: str, recipe: Recipe) -> str:
     """Looks at each part of a line such as "Serves 4 | Prep time: 10 min | 320 kcal"."""
     if _NUTRIMENT_STATEMENT.match(text) and "|" not in text:
@@ -227,7 +258,7 @@ def _take_servings(text: str, recipe: Recipe) -> bool:
         return False
     match = _SERVINGS.match(text) or re.match(r"(?:for|für|pour) \d{1,3}$", text, re.I)
     if match:
-        recipe["servings"] = read_servings(re.split(r",| (?=prep|cook|total)", match[0], flags=re.I)[0])
+        recipe["servings"] = read_servings(_AFTER_SERVINGS.split(_DASH_AS_COLON.sub(": ", match[0]))[0])
     elif match := re.search(r"(?<=\. )(?:Serves|Makes) [^.]{1,30}\.?$", text):
         recipe["servings"] = read_servings(match[0])
     return recipe["servings"] is not None and match is not None and match[0] == text and len(text.split()) <= 5

@@ -1,8 +1,12 @@
 """Reads a number of servings from a yield as people write it."""
 
 import math
+from collections.abc import Iterable
 from numbers import Real
+from typing import Any
 
+from .cells import is_unknown, plain
+from .lists import DATE, Flattener, only_texts, read_list
 from .measures import Measure, find_measures, token_at
 from .tokens import split_tokens
 from .units import Kind, words
@@ -20,6 +24,22 @@ _WHOLE_DISHES = words(
 _MOST_WHOLE_DISHES = 3
 _MOST_SERVINGS = 10_000
 _LABELS_BEFORE_NUMBER = words("for serves serve feeds")
+
+
+def is_date(cell: Any) -> bool:
+    return hasattr(cell, "isoformat") or (isinstance(cell, str) and DATE.fullmatch(cell.strip()) is not None)
+
+
+def servings_in(cells: Iterable[Any], flatten: Flattener = only_texts) -> float | None:
+    """Of several cells, such as servings and yield, the first that gives a number."""
+    for cell in map(plain, cells):
+        if is_date(cell):
+            return None
+        if isinstance(cell, str | list | dict) and not is_unknown(cell):
+            cell = read_list(cell, lambda text: [text], flatten)
+        if servings := read_servings(cell):
+            return servings
+    return None
 
 
 def read_servings(value: object) -> float | None:

@@ -52,8 +52,8 @@ def read_one(**cells):
     return recipe, reader.problems
 
 
-def summary_of(sources, **options):
-    reader = RecipeReader(sources, ReadOptions(**options))
+def summary_of(sources, labels=True, **options):
+    reader = RecipeReader(sources, ReadOptions(**options), labels=labels)
     list(reader)
     return " ".join(reader.summary().split())
 

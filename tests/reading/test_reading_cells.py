@@ -1,7 +1,7 @@
 """Values and lists as people type them."""
 
 import pytest
-from reading_samples import read, read_one
+from reading_samples import read, read_one, summary_of
 
 from recipe_hf.model.errors import RecipeError
 
@@ -128,3 +128,51 @@ def test_a_category_keeps_its_first_spelling():
 )
 def test_text(typed, expected):
     assert read_one(title=typed)[0]["title"] == expected
+
+
+@pytest.mark.parametrize(
+    ("item", "line"),
+    [
+        ({"qty": "200", "measure": "g", "item": "flour"}, "200 g flour"),
+        ({"name": "flour", "grams": 200}, "200 g flour"),
+        ({"ingredientName": "milk", "Volume (ml)": 200}, "200 ml milk"),
+        ({"name": "flour", "weight": 200, "unitOfMeasure": "g"}, "200 g flour"),
+        ({"name": "flour", "quantity": 2, "uom": "cups", "id": 7}, "2 cups flour"),
+        ({"food": {"name": "flour"}, "amount": 2, "unit_name": "cups"}, "2 cups flour"),
+        ({"ingredient": "flour", "measurement": "2 cups"}, "2 cups flour"),
+        ({"Number": "3", "Ingredient": "eggs", "size": "large"}, "3 large eggs"),
+        ({"name": "eggs", "quantity": 2, "weight_g": 100}, "2 eggs (100 g)"),
+        ({"name": "tomatoes", "count": 2, "measure": "400 g"}, "2 (400 g) tomatoes"),
+        (
+            {"name": "nuts", "amount": "50 g", "description": "chopped", "optional": True},
+            "50 g nuts, chopped (optional)",
+        ),
+        ({"text": "flour", "quantity": "200", "unit": "g"}, "200 g flour"),
+        ({"text": "2 cups flour", "quantity": 2, "measure": "cup", "food": "flour", "weight": 250}, "2 cups flour"),
+        ({"flour": {"amount": 200, "unit": "g"}}, "200 g flour"),
+        ({"flour": [200, "g"]}, "200 g flour"),
+        ({"ingredient1": "200 g flour"}, "200 g flour"),
+        (["flour", "200 g"], "200 g flour"),
+    ],
+)
+def test_an_ingredient_in_parts(item, line):
+    recipe, problems = read_one(ingredients=[item])
+    assert (recipe["ingredients"], problems) == ([line], [])
+
+
+@pytest.mark.parametrize("key", ["hoeveelheid", "weight", "brand"])
+def test_a_part_that_is_not_read_is_reported(key):
+    assert f"not read recipe 1: '{key}'" in summary_of({"ingredients": [{"name": "flour", key: 200}]})
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [{"step1": "Whisk."}, {"Step 2": "Fry."}],
+        {"step_1": "Whisk.", "step_2": "Fry."},
+        [{"number": 1, "step": "Whisk."}, {"step": "2", "name": "Cook", "description": "Fry."}],
+        [[1, "Whisk."], [2, "Fry."]],
+    ],
+)
+def test_numbered_steps(steps):
+    assert read_one(steps=steps)[0]["steps"] == ["Whisk.", "Fry."]

@@ -8,6 +8,7 @@ import pytest
 from reading_samples import as_zip, one_row_csv, read, record, summary_of
 
 from recipe_hf.model.errors import RecipeError
+from recipe_hf.model.pasted import read_pasted
 
 SOUP = {"title": "Leek soup", "ingredients": ["2 leeks, sliced", "1 cup milk"], "steps": ["Fry.", "Simmer."]}
 LINKED = {
@@ -157,3 +158,124 @@ def test_markdown_with_one_recipe_or_several(save):
     )
     assert read(text) == read(save("r.md", text)) == [record(**SOUP, servings=4)]
     assert read(save("two.md", f"{text}\n{text}")) == [record(**SOUP, servings=4)] * 2
+
+
+def test_mealie_assets_and_referenced_recipes(save):
+    dough = {"quantity": 2, "unit": None, "food": None, "note": "", "referenced_recipe": {"name": "Pizza dough"}}
+    files = {"pizza/pizza.json": json.dumps({"name": "Pizza", "slug": "pizza", "recipe_ingredient": [dough]})}
+    files |= {"pizza/assets/shopping.txt": "2 eggs\n1 cup milk", "pizza/assets/old/costs.csv": "a,b\n1,2"}
+    folder = min(save(f"recipes/{name}", content).parent for name, content in files.items()).parent
+    assert read(folder) == read(save("r.zip", as_zip(files))) == [record(title="Pizza", ingredients=["2 Pizza dough"])]
+
+
+def test_tandoor_defaults_and_templates():
+    milk = {"food": {"name": "milk"}, "unit": {"name": "cup"}, "amount": 1.0, "note": "cold"}
+    text = "Warm {{ ingredients[0] }}{# slowly #}. Cool the {{ingredients[0].food}} in {{ scale(2) }} jars.{{ x }}"
+    row = {"name": "Milk", "steps": [{"instruction": text, "ingredients": [milk]}], "working_time": 0}
+    row |= {"waiting_time": 0, "servings": 1, "servings_text": "Portionen"}
+    (recipe,) = read(row | {"nutrition": {"calories": "120.00", "fats": "0.0000", "proteins": 0, "source": ""}})
+    assert recipe["steps"] == ["Warm 1 cup milk. Cool the milk in 2 jars."]
+    assert (recipe["servings"], recipe["nutriments"]) == (None, {"calories": 120})
+
+
+def test_one_serving_is_unknown_only_where_nextcloud_wrote_it(save):
+    one = LINKED | {"recipeYield": 1}
+    sources = [one | {"tool": []}, save("r.zip", as_zip({"Soup/recipe.json": one})), one]
+    assert [recipe["servings"] for recipe in read(sources)] == [None, None, 1]
+
+
+def test_paprika_links_and_nutrition_text():
+    row = {
+        "uid": "A",
+        "hash": "",
+        "ingredients": "1 batch [recipe:Pie crust]",
+        "directions": "Roll [recipe:it].[photo:1]",
+    }
+    row |= {"nutritional_info": "Calories: 120\nAccording to my aunt 3"}
+    (recipe,) = read(row)
+    assert (recipe["ingredients"], recipe["steps"]) == (["1 batch Pie crust"], ["Roll it."])
+    assert "aunt" not in summary_of(row)
+
+
+LEEKS = {"@type": "PropertyValue", "value": 2, "unitCode": "H87", "name": "leeks, sliced"}
+MILK = {"@type": "PropertyValue", "value": "1", "unitCode": "G21", "name": "milk"}
+NUTRITION = {"@id": "#nutrition", **LINKED["nutrition"]}
+STEP = {"@id": "#step", "@type": "HowToStep", "text": {"@value": "Simmer."}}
+
+
+@pytest.mark.parametrize(
+    "properties",
+    [
+        {"recipeIngredient": [LEEKS, MILK]},
+        {"recipeIngredient": {"@type": "ItemList", "itemListElement": [LEEKS, {"@type": "ListItem", "item": MILK}]}},
+        {"recipeIngredient": {"@list": [{"@value": line, "@language": "en"} for line in SOUP["ingredients"]]}},
+        {"name": {"@value": "Leek soup", "@language": "en"}},
+        {"name": [{"@value": "Leek soup"}, {"@value": "Lauchsuppe"}]},
+        {"nutrition": {"@id": "#nutrition"}, "recipeInstructions": ["Fry.", {"@id": "#step"}]},
+        {"nutrition": [LINKED["nutrition"]]},
+        {"nutrition": [{"servingSize": "100 g", "calories": "50"}, LINKED["nutrition"]]},
+        {"nutrition": {"calories": {"@value": 120}, "sodiumContent": {"value": 0.4, "unitCode": "GRM"}}},
+        {"recipeYield": {"@type": "QuantitativeValue", "minValue": 3, "maxValue": 5, "unitText": "bowls"}},
+        {"suitableForDiet": {"@id": "https://schema.org/GlutenFreeDiet"}},
+    ],
+)
+def test_schema_org_in_other_shapes(save, properties):
+    nodes = [NUTRITION, {"@id": "#soup"} | LINKED | properties, STEP]
+    graph = {"@context": "https://schema.org", "@graph": nodes}
+    sources = [graph, save("r.json", json.dumps(nodes)), save("r.html", page(graph))]
+    assert read(sources) == [FROM_LINKED] * 3
+
+
+@pytest.mark.parametrize(
+    ("ingredient", "told"), [({"@id": "#milk"}, "leads to nothing"), (MILK | {"unitCode": "Z99"}, "not known")]
+)
+def test_schema_org_that_cannot_be_followed_is_reported(ingredient, told):
+    row = LINKED | {"recipeIngredient": ["salt", ingredient]}
+    assert told in summary_of(row) and not any(line[0].isdigit() for line in read(row)[0]["ingredients"])
+
+
+def test_references_that_go_round_in_a_circle_are_refused():
+    section = {"@id": "#all", "itemListElement": [{"@id": "#all"}, {"@id": "#all"}]}
+    with pytest.raises(RecipeError, match="recipe 1: over the limit"):
+        read(LINKED | {"recipeInstructions": section})
+
+
+BODY = "## Ingredients\n\n- 2 leeks, sliced\n- 1 cup milk\n\n## Directions\n\n1. Fry.\n2. Simmer.\n"
+NOTES = {
+    "hugo": '---\ntitle: "Leek soup"\ndate: 2024-01-02\ntags: ["quick", "winter"]\ncategories: [Soup]\ncalories: 120\n'
+    f"author: me\n---\n\n![A bowl](/soup.webp)\n\n- 🍽️ Servings: 4\n\n{BODY}\n{{{{< share >}}}}\n",
+    "toml": '+++\ntitle = "Leek soup"\ndraft = false\n[taxonomies]\ntags = [\n  "quick",\n  "winter",\n]\n[extra]\n'
+    f'course = "Soup"\nserves = 4\n[extra.nutrition]\ncalories = 120\n+++\n{BODY}',
+    "jekyll": "---\nlayout: recipe\ntitle: Leek soup\ndescription: >\n  Warming, and\n  cheap.\nyield: 4 bowls\n"
+    "tags: quick, winter\ncategory: Soup\nnutrition:\n  calories: 120 kcal\ningredients:\n- 2 leeks, sliced\n"
+    "- 1 cup milk\n\ndirections:\n- Fry.\n- Simmer.\n---\nA soup for cold days.\n",
+    "obsidian": "---\ntags:\n  - '#quick'\n  - winter\ningredients: [leeks, milk]\ncourse: '[[Soup]]'\nkcal: 120\n---\n"
+    "![[soup.png]]\n%% try 3 leeks %%\n**Serves**:: 4\n\n## 🛒 Ingredients\n- [ ] 2 [[Leek|leeks]], sliced\n"
+    "- [x] 1 cup [[milk]]\n\n## Method 👩‍🍳\n1. Fry.<!-- gently -->\n2. Simmer.\n",
+    "tables": "---\ntags: [quick, winter]\ncategory: Soup\ncalories: 120\n---\n# Leek soup\n\n| Serves | Calories |\n"
+    "|---|---|\n| 4 | 120 |\n\nIngredient | Qty | Unit | Notes | kcal\n:--|--:|--|--|--\nleeks | 2 | | sliced | 100\n"
+    "milk | 1 | cup | | 150\n\n## Steps\n| Step | What to do |\n|---|---|\n| 1 | Fry. |\n| 2 | Simmer. |\n",
+}
+
+
+@pytest.mark.parametrize("kind", NOTES)
+def test_markdown_keeps_its_labels_apart_from_its_text(save, kind):
+    labels = {"tags": ["quick", "winter"], "category": "Soup", "nutriments": {"calories": 120}}
+    assert read(save("Leek soup.md", NOTES[kind])) == [record(**SOUP, servings=4, **labels)]
+    assert read_pasted(NOTES[kind]) | {"title": "Leek soup"} == record(**SOUP, servings=4)
+
+
+def test_front_matter_with_ingredients_in_parts(save):
+    text = (
+        "---\nrecipe:\n  name: Tea\n  ingredients:\n    - name: water\n      amount: 1 cup\n    - Tea: a pinch\n---\n"
+    )
+    assert read(save("r.md", text)) == [record(title="Tea", ingredients=["1 cup water", "Tea: a pinch"])]
+
+
+def test_the_other_pages_of_a_site_are_no_recipes(save):
+    save("site/_index.md", "---\ntitle: Soups\n---\n- [3 bean soup](beans)\n")
+    save("site/me.md", "# About me\n\nI like soup\n\n- Mail\n- Phone\n")
+    save("site/package.json", '{"name": "my-site", "version": "1.0"}')
+    site = save("site/leek-soup/index.md", BODY).parents[1]
+    assert read(site) == [record(**SOUP | {"title": "leek soup"})]
+    assert "me.md (no recipes)" in summary_of(site)

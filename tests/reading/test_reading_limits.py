@@ -7,7 +7,7 @@ import sys
 import pytest
 from reading_samples import RECORDS, as_json_lines, as_xlsx, as_zip, read, read_one
 
-from recipe_hf.data import limits
+from recipe_hf.model import limits
 from recipe_hf.model.errors import RecipeError
 
 CAPPED = (

@@ -152,3 +152,33 @@ def test_a_hub_name_is_loaded_as_a_data_set(datasets, monkeypatch, save, tmp_pat
     assert read("cook/soups") == RECORDS
     with pytest.raises(RecipeError, match="cook/pies is no file or folder, and cannot be loaded as a data set"):
         read("cook/pies")
+
+
+RESULTS = {
+    "predictions.csv": "\ufeffid,title,servings,basis,calories,category,category_probability,tags,new,warnings\r\n"
+    "r1,Soup,4,per_serving,99,soup,0.9,vegan,,\r\n",
+    "mine.jsonl": as_json_lines([{"id": 1, "intervals": {}, "basis": "", "contains": {"method": 1}, "warnings": []}]),
+    "found.csv": "rank;score;row;id;title;calories\n1;0,9;1;r1;Soup;99\n",
+    "same.json": as_json_lines([{"group": 1, "recipes": [{"row": 1, "title": "Soup", "score": 1.0}]}] * 2),
+    "suspect_labels.csv": "place,id,title,nutriment,stated,predicted,reason\nr.csv,r1,Soup,fat_g,1,9,far\n",
+    "figures.json": '{\n "recipes": 2,\n "tags_map": 0.5\n}',
+    "page.html": "<html><head><title>Recipe model report</title>",
+    "my-model/config.json": "{}",
+    "my-model/model.safetensors": "",
+    "my-model/notes.csv": "title\nNot a recipe\n",
+}
+
+
+def test_our_own_results_beside_a_collection_are_no_recipes(save):
+    labelled = [recipe | {"contains": ["milk"], "may_contain": [], "row": 1, "score": 5} for recipe in RECORDS]
+    files = RESULTS | {"recipes.jsonl": as_json_lines(labelled)}
+    paths = {name: save(f"all/{name}", content) for name, content in files.items()}
+    folder = paths["recipes.jsonl"].parent
+    assert read(folder) == read(save("all.zip", as_zip(files))) == RECORDS
+    assert paths["predictions.csv"] not in RecipeReader(folder).files  # so that it can be written again
+    with pytest.raises(RecipeError, match=r"predictions\.csv \(results of recipe-hf, not recipes\)"):
+        read(paths["predictions.csv"])
+
+
+def test_labels_that_a_prediction_does_not_need_are_not_called_ignored(save):
+    assert "Ignored" not in summary_of(save("r.jsonl", as_json_lines(RECORDS)), labels=False)

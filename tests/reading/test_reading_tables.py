@@ -1,7 +1,10 @@
 """CSV and workbooks as people and spreadsheets save them."""
 
 import datetime
+import json
 
+import openpyxl
+import pandas
 import pytest
 from reading_samples import HEADER, RECORDS, ROWS, as_csv, as_xlsx, read, summary_of
 
@@ -64,7 +67,9 @@ def test_numbered_columns_are_one_list(save):
         ("title,fat,Fat\nSoup,1,2\n", {}, "both give fat_g"),
         ("title,energy\nSoup,900\n", {}, "row 2: column 'energy'.*kcal or kJ"),
         ('title,fat\nSoup,"1,234"\n', {}, "row 2: column 'fat'.*--decimal_mark"),
-        ("title,ingredient,quantity\nSoup,leek,1\n", {}, "a row for each ingredient"),
+        ("ingredient,quantity\nleek,1\n", {}, "a row for each ingredient, but no column of titles"),
+        ("title,ingredient,qty\nSoup,leek,1\nPie,egg,2\nSoup,salt,\n", {}, "row 4: the rows of 'Soup' are not tog"),
+        ("title,Ingredients (US),Ingredients (metric)\nSoup,a,b\n", {}, "both give ingredients"),
         ("title,fat_100g,calories\nSoup,1,200\n", {}, "--basis"),
         ("Values per 100 g\ntitle,fat\nSoup,1\n", {}, "row 1 speaks of 100 g.*--basis"),
         ("Values for the whole recipe\ntitle,fat\nSoup,1\n", {}, "row 1 speaks of the whole.*--basis per_recipe"),
@@ -112,3 +117,93 @@ def test_servings_that_became_a_date_are_unknown(save):
     path = save("r.xlsx", as_xlsx(One=[["title", "serves"], ["Soup", datetime.date(2024, 4, 6)], ["Pie", "4-Jun"]]))
     assert [recipe["servings"] for recipe in read(path)] == [None, None]
     assert "2 rows: a spreadsheet turned the servings into a date" in summary_of(path)
+
+
+PANCAKES = {"title": "Pancakes", "ingredients": ["200 g flour", "2 eggs", "salt"], "servings": 4}
+TOAST = {"title": "Toast", "ingredients": ["2 slices bread"], "servings": 1}
+SPREAD = {
+    "a row each": "Recipe,Serves,Ingredient,Amount,Unit\nPancakes,4,flour,200,g\nPancakes,4,eggs,2,\n"
+    "Pancakes,4,salt,,\nToast,1,bread,2,slices",
+    "titled once": "Dish;Portions;Qty;UOM;Item\nPancakes;4;200;g;flour\n;;2;;eggs\n;;0;;salt\n;;;;\n"
+    "Toast;1;2;slices;bread",
+    "ids of rows": "id,recipe_name,servings,ingredient_name,quantity\n1,Pancakes,4,flour,200 g\n2,pancakes,4,eggs,2\n"
+    "3,Pancakes,4,salt,\n4,Toast,1,bread,2 slices",
+    "grams": "Recipe,Feeds,Ingredients,Weight (g),Measure\nPancakes,4,flour,200,\nPancakes,4,eggs,,2\n"
+    "Pancakes,4,salt,,\nPancakes,,Total,300,\nToast,1,bread,,2 slices",
+    "whole lines": "Recipe,Yield,Ingredient\nPancakes,4,200 g flour\nPancakes,4,2 eggs\nPancakes,4,salt\n"
+    "Toast,1,2 slices bread",
+    "continued": "Recipe,# of servings,Ingredients\nPancakes,4,200 g flour\n,,2 eggs\n,,salt\nToast,1,2 slices bread",
+    "title alone": "Recipe,Serves (people),Ingredients\nPancakes,4,\n,,200 g flour\n,,2 eggs\n,,salt\n"
+    "Toast,1,\n,,2 slices bread",
+    "side by side": "Name of dish,No. of servings,Ingredient 1,Amount 1,Unit 1,Ingredient 2,Amount 2,Ingredient 3\n"
+    "Pancakes,4,flour,200,g,eggs,2,salt\nToast,1,bread,2,slices,,,",
+    "suffixes": "strMeal,num_servings,ingredient_1_qty,ingredient_1_name,strMeasure2,strIngredient2,Ingredient #3\n"
+    "Pancakes,4,200 g,flour,2,eggs,salt\nToast,1,2 slices,bread, ,,",
+    "parallel": "Title,Total servings,List of ingredients,Quantities\nPancakes,4,flour|eggs|salt,200 g|2|\n"
+    "Toast,1,bread,2 slices",
+    "two header rows": "Recipe,Servings,Ingredients,\n,,Name,Amount\nPancakes,4,flour,200 g\n,,eggs,2\n,,salt,\n"
+    "Toast,1,bread,2 slices",
+}
+
+
+@pytest.mark.parametrize("labels", [True, False])
+@pytest.mark.parametrize("form", SPREAD)
+def test_a_recipe_spread_over_rows_or_columns_is_one_record(save, form, labels):
+    recipes = read(save("r.csv", SPREAD[form]), labels)
+    assert [{field: recipe[field] for field in TOAST} for recipe in recipes] == [PANCAKES, TOAST]
+
+
+def test_a_long_table_is_told_apart_by_recipe_id_in_any_container(save):
+    rows = [(1, 7, "leeks", 2), (2, 7, "salt", None), (3, 8, "onions", 3), (4, 8, "leeks", 1)]
+    rows = [dict(zip(["id", "recipe_id", "ingredient", "qty"], row, strict=True), title="Soup") for row in rows]
+    for source in (rows, pandas.DataFrame(rows), save("r.json", json.dumps(rows))):
+        recipes = [(recipe["id"], recipe["ingredients"]) for recipe in read(source)]
+        assert recipes == [(7, ["2 leeks", "salt"]), (8, ["3 onions", "1 leeks"])]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        'Soup,"1 leek\n1 onion"\n,"2 eggs\n1 cup milk"',
+        'Soup,"leeks, milk"\nSoup,"onions, stock"',
+        "Soup,1 leek\nSoup,1 leek",
+        "Soup,1 leek|salt\n,2 eggs",
+        ",1 leek\n,2 eggs",
+    ],
+)
+def test_whole_recipes_with_the_same_title_or_none_stay_apart(save, rows):
+    assert len(read(save("r.csv", f"title,ingredients\n{rows}"))) == 2
+
+
+def test_steps_and_tags_are_gathered_but_the_calories_of_each_ingredient_are_no_label(save):
+    path = save("r.csv", "Recipe,Ingredient,Method,Tags,kcal\nPie,1 egg,Mix.,quick,70\n,1 pear,Bake.,sweet,90\n")
+    (recipe,) = read(path)
+    assert (recipe["steps"], recipe["tags"], recipe["nutriments"]) == (["Mix.", "Bake."], ["quick", "sweet"], None)
+    assert "a label differs between the rows" in summary_of(path)
+
+
+@pytest.mark.parametrize(
+    ("row", "lines", "told"),
+    [("milk|eggs,1 cup,", ["milk", "eggs"], "differ in number"), ("milk,2-Jan,cup", ["milk"], "not read")],
+)
+def test_amounts_that_do_not_fit_are_left_out_and_reported(save, row, lines, told):
+    path = save("r.csv", f"title,ingredients,amounts,unit\nPie,{row}\n")
+    assert read(path)[0]["ingredients"] == lines and told in summary_of(path)
+
+
+def test_merged_cells(save):
+    book = openpyxl.Workbook()
+    for row in (
+        ["Course", "Recipe", "Serves", "Ingredients", "Method", "Whole recipe"],
+        [None, None, None, None, None, "Calories", "Fat (g)"],
+        ["Soup", "Leek soup", 2, "2 leeks", "Simmer.", 400, 10],
+        [None, None, None, "1 l stock"],
+        [None, "Pea soup", 4, "500 g peas", "Boil.", 800, 4],
+    ):
+        book.active.append(row)
+    for cells in ("A1:A2", "F1:G1", "A3:A5", "B3:B4", "C3:C4", "E3:E4", "F3:F4"):
+        book.active.merge_cells(cells)
+    book.save(path := save("r.xlsx", b""))
+    leek, pea = read(path)
+    assert (leek["ingredients"], leek["steps"]) == (["2 leeks", "1 l stock"], ["Simmer."])
+    assert (leek["nutriments"], pea["category"]) == ({"calories": 200, "fat_g": 5}, "Soup")

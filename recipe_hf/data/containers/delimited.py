@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import IO
 
-from .. import limits
+from ...model import limits
 from .grid import ROWS_TO_FIND_HEADER, rows_in_grid
 from .rows import Context, PlacedError, Row, as_text_stream, lines_of
 

@@ -2,17 +2,20 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import PurePath
 from typing import IO, Any
 
+from ...model import limits
 from ...model.errors import RecipeError
-from .. import limits
 from ..layouts import mealie, schema_org
 from ..text import quoted
 from .rows import Context, PlacedError, Row, as_text_stream, lines_of
 
 CHUNK = 1 << 20
 LONGEST_TOKEN = 32
+MAX_GRAPH_NODES = 200
 NOT_SPACE = re.compile(r"[^\s\ufeff]")
 DECODER = json.JSONDecoder(strict=False)  # a tab or a line break inside a string can mean only one thing
 RECIPE_PARTS = ("ingredients", "steps")
@@ -30,8 +33,15 @@ def recipes_in(value: Any, place: str) -> Iterator[Row]:
         raise PlacedError(
             f'{place}: {quoted(value)} is not a recipe. Write each as {{"title": ..., "ingredients": [...]}}.'
         )
-    for recipe in schema_org.recipes_in(value) if schema_org.is_linked_data(value) else (value,):
-        yield place, recipe, None
+    if not schema_org.is_linked_data(value):
+        yield place, value, None
+        return
+    nodes = schema_org.nodes_by_id(value)
+    for recipe in schema_org.recipes_in(value):
+        try:
+            yield place, *schema_org.resolved(recipe, nodes)
+        except RecipeError as error:
+            raise PlacedError(f"{place}: {error}") from None
 
 
 def json_lines_rows(stream: IO[bytes], name: str, context: Context) -> Iterator[Row]:
@@ -139,15 +149,39 @@ def unwrapped(document: dict[str, Any], context: Context, depth: int = 0) -> lis
     return unwrapped(inner[0], context, depth + 1) if len(inner) == 1 else [document]
 
 
+def is_other_document(items: list[Any], context: Context) -> bool:
+    """A program's settings may have a `name` too."""
+    if len(items) != 1 or not isinstance(items[0], dict) or schema_org.is_linked_data(items[0]):
+        return False
+    return not any("ingredient" in key.lower() or context.columns.target_of(key) in RECIPE_PARTS for key in items[0])
+
+
+def with_graph_whole(items: Iterable[Any]) -> Iterator[Any]:
+    """A list of schema.org nodes that refer to one another is read as one graph, if it is short."""
+    items = iter(items)
+    first = list(islice(items, 1))
+    if first and isinstance(first[0], dict) and "@id" in first[0]:
+        first += islice(items, MAX_GRAPH_NODES)
+        is_graph = all(isinstance(node, dict) and schema_org.is_linked_data(node) for node in first)
+        if is_graph and len(first) <= MAX_GRAPH_NODES and len(list(schema_org.recipes_in(first))) < len(first):
+            first = [{"@graph": first}]
+    return chain(first, items)
+
+
 def json_rows(stream: IO[bytes], name: str, context: Context) -> Iterator[Row]:
     source = JsonStream(as_text_stream(stream, context), name)
-    number = 0
+    number, is_nextcloud_name = 0, context.is_among_others and PurePath(name).name == "recipe.json"
     while source.peek():  # JSON Lines is often saved as .json
         if source.take("["):
             items: Any = source.items()
         else:
             document = source.value()
+            if is_nextcloud_name and isinstance(document, dict) and document.get("@type") == "Recipe":
+                document.setdefault("tool", [])  # the mark of its layout
             items = unwrapped(document, context) if isinstance(document, dict) else [document]
-        for item in items:
+            if context.is_among_others and not number and not source.peek() and is_other_document(items, context):
+                context.pass_over(f"{name} (no recipes)")
+                return
+        for item in with_graph_whole(items):
             number += 1
             yield from recipes_in(item, f"{name}, recipe {number}")

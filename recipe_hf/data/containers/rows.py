@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import IO, Any
 
+from ...model import limits
 from ...model.errors import RecipeError
-from .. import limits
 from ..columns import Columns
 from ..options import ReadOptions
 
@@ -22,6 +22,7 @@ class Context:
     options: ReadOptions
     columns: Columns
     pass_over: Callable[[str], None]  # told of each file, sheet or split that is not read
+    is_among_others: bool = False  # the file lies in a folder or an archive, so it need not hold recipes
     archive_depth: int = 0
     archive_bytes: int = 0
     archive_files: int = 0

@@ -6,13 +6,25 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from ...model.errors import RecipeError
 from ..options import FORMATS, ReadOptions
 from ..text import printable, quoted
 from .documents import pasted_row
-from .files import UNPACKERS, belongs_to_page, file_rows, format_of, holds_recipes, is_litter, kind_of_file
+from .files import (
+    OUR_OUTPUT,
+    UNPACKERS,
+    file_rows,
+    format_of,
+    holds_recipes,
+    is_litter,
+    is_our_output,
+    kind_of_file,
+    why_not_entered,
+)
+from .json_files import recipes_in
+from .long_tables import whole_recipes
 from .rows import Context, Row
 from .tables import dataset_rows, frame_rows
 
@@ -42,11 +54,32 @@ def is_recipe(value: Any) -> bool:
 def object_rows(items: list[tuple[int, Any]], context: Context) -> Iterator[Row]:
     for number, item in items:
         place = f"recipe {number}"
-        yield pasted_row(item, place) if isinstance(item, str) else (place, item, None)
+        if isinstance(item, str):
+            yield pasted_row(item, place)
+        else:
+            yield from list(recipes_in(item if isinstance(item, dict) else dict(item), place)) or [(place, item, None)]
 
 
-def file_source(path: Path, input_format: str | None = None) -> Source:
-    rows = partial(file_rows, lambda: path.open("rb"), str(path), input_format=input_format)
+def table_source(name: str, rows: Callable[[Context], Iterator[Row]], files: Sequence[Path] = ()) -> Source:
+    return Source(name, lambda context: whole_recipes(rows(context), context.columns), files)
+
+
+def passed_over(name: str, what: Iterable[str]) -> Source:
+    def no_rows(context: Context) -> Iterator[Row]:
+        for kind in what:
+            context.pass_over(kind)
+        return iter(())
+
+    return Source(name, no_rows)
+
+
+def file_source(path: Path, input_format: str | None = None, is_among_others: bool = False) -> Source:
+    def open_file() -> IO[bytes]:
+        return path.open("rb")
+
+    if path.is_file() and is_our_output(open_file, path):
+        return passed_over(str(path), [f"{path} ({OUR_OUTPUT})"])
+    rows = partial(file_rows, open_file, str(path), input_format=input_format, is_among_others=is_among_others)
     return Source(str(path), rows, [path])
 
 
@@ -62,25 +95,25 @@ def loaded(name: str, loader: str, failure: str) -> Callable[[Context], Iterator
 
 def folder_sources(folder: Path) -> Iterator[Source]:
     others: dict[str, None] = {}
-
-    def pass_over_others(context: Context) -> Iterator[Row]:
-        for kind in others:
-            context.pass_over(kind)
-        return iter(())
-
-    for parent, subfolders, names in os.walk(folder):
+    neighbours: dict[Path, list[str]] = {}
+    for parent, subfolders, all_names in os.walk(folder):
+        here, names = Path(parent), sorted(name for name in all_names if not is_litter(name))
         if any(marks <= set(names) for marks in SAVED_DATASET_MARKS):
             rows = loaded(parent, "load_from_disk", "cannot be read as a saved data set")
-            yield Source(parent, rows, [path for path in Path(parent).rglob("*") if path.is_file()])
+            yield table_source(parent, rows, [path for path in here.rglob("*") if path.is_file()])
             subfolders.clear()
-            continue
-        subfolders[:] = sorted(name for name in subfolders if not (is_litter(name) or belongs_to_page(name, names)))
-        for path in (Path(parent, name) for name in sorted(names) if not is_litter(name)):
-            if holds_recipes(path):
-                yield file_source(path)
-            else:
-                others[kind_of_file(path)] = None
-    yield Source(str(folder), pass_over_others)
+        elif reason := why_not_entered(here.name, neighbours.get(here.parent, ()), names):
+            others[reason] = None
+            subfolders.clear()
+        else:
+            neighbours[here] = names
+            subfolders[:] = sorted(name for name in subfolders if not is_litter(name))
+            for path in (here / name for name in names):
+                if holds_recipes(path):
+                    yield file_source(path, is_among_others=True)
+                else:
+                    others[kind_of_file(path)] = None
+    yield passed_over(str(folder), others)
 
 
 def named_sources(name: str | os.PathLike[str], options: ReadOptions) -> list[Source]:
@@ -89,7 +122,7 @@ def named_sources(name: str | os.PathLike[str], options: ReadOptions) -> list[So
     if name and os.path.isdir(path):
         sources = list(folder_sources(path))
         if not any(source.files for source in sources):
-            raise RecipeError(f"{shown} holds no file of a kind that we read: {', '.join(FORMATS)}.")
+            raise RecipeError(f"{shown} holds no file of recipes of a kind that we read: {', '.join(FORMATS)}.")
         return sources
     if name and os.path.exists(path):
         if not (options.input_format or format_of(path)):
@@ -101,7 +134,7 @@ def named_sources(name: str | os.PathLike[str], options: ReadOptions) -> list[So
     on_hub = HUB_NAME.fullmatch(name) if isinstance(name, str) else None
     if on_hub and not (format_of(path) or path.suffix in UNPACKERS or os.path.exists(on_hub[1])):
         failure = "is no file or folder, and cannot be loaded as a data set from the Hub"
-        return [Source(shown, loaded(shown, "load_dataset", failure))]
+        return [table_source(shown, loaded(shown, "load_dataset", failure))]
     if shown.startswith(("http://", "https://")):
         raise RecipeError(f"{shown} is a web address, and we fetch nothing. Save the page, and give that file.")
     raise RecipeError(f"{shown} does not exist.")
@@ -121,15 +154,15 @@ def open_sources(sources: Any, options: ReadOptions) -> list[Source]:
     opened = []
     for are_recipes, group in groupby(enumerate(items, 1), in_memory):
         if are_recipes:
-            opened.append(Source("the recipes", partial(object_rows, list(group))))
+            opened.append(table_source("the recipes", partial(object_rows, list(group))))
             continue
         for number, item in group:
             if isinstance(item, str | os.PathLike):
                 opened += named_sources(item, options)
             elif is_dataset(item):
-                opened.append(Source("the Dataset", partial(dataset_rows, item, "the Dataset")))
+                opened.append(table_source("the Dataset", partial(dataset_rows, item, "the Dataset")))
             elif is_frame(item):
-                opened.append(Source("the DataFrame", partial(frame_rows, item, "the DataFrame")))
+                opened.append(table_source("the DataFrame", partial(frame_rows, item, "the DataFrame")))
             else:
                 raise RecipeError(
                     f"item {number} is {quoted(item)}. Give a path, a dict, text, a DataFrame or a Dataset."

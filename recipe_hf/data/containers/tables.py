@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Any
 
+from ...model import limits
 from ...model.errors import RecipeError
-from .. import limits
 from ..options import ReadOptions
 from .grid import column_names
 from .rows import Context, Row, seekable

@@ -1,21 +1,38 @@
 """Excel workbooks."""
 
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
 from itertools import islice
 from typing import IO, Any
 
+from ...model import limits
 from ...model.errors import RecipeError
-from .. import limits
 from ..text import quoted
 from .grid import ROWS_TO_FIND_HEADER, filled_rows, header_scores, rows_in_grid
 from .rows import Context, Row, seekable
+
+MERGED_RANGE = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})"')
 
 
 def cells_of(sheet: Any) -> Any:
     sheet.reset_dimensions()  # some programs state a wrong size, which would cut the rows short
     return sheet.iter_rows(values_only=True)
+
+
+def merged_ranges(reader: Any, title: str) -> dict[tuple[int, int], int]:
+    """The last row of each merged range, by its first row and column. openpyxl does not stream these."""
+    from openpyxl.utils import column_index_from_string
+
+    part = next(relation.target for sheet, relation in reader.parser.find_sheets() if sheet.name == title)
+    ranges, tail = {}, b""
+    with reader.archive.open(part) as xml:
+        while chunk := xml.read(1 << 20):
+            for column, first, last in MERGED_RANGE.findall(tail + chunk):
+                ranges[int(first), column_index_from_string(column.decode()) - 1] = int(last)
+            tail = chunk[-100:]
+    return ranges
 
 
 def sheet_with_recipes(sheets: list[Any], context: Context) -> Any:
@@ -37,7 +54,7 @@ def sheet_with_recipes(sheets: list[Any], context: Context) -> Any:
 
 
 def workbook_rows(stream: IO[bytes], name: str, context: Context) -> Iterator[Row]:
-    import openpyxl
+    from openpyxl.reader.excel import ExcelReader
 
     stream = seekable(stream)
     with zipfile.ZipFile(stream) as parts:
@@ -46,12 +63,14 @@ def workbook_rows(stream: IO[bytes], name: str, context: Context) -> Iterator[Ro
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles and extensions, which we do not read
-            book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+            reader = ExcelReader(stream, read_only=True, data_only=True)
+            reader.read()
+        book = reader.wb
         sheet = sheet_with_recipes(book.worksheets, context)
         for other in book.worksheets:
             if other is not sheet:
                 context.pass_over(f"{name}, sheet {other.title}")
-        yield from rows_in_grid(cells_of(sheet), name, context, rows_are_ragged=True)
+        yield from rows_in_grid(cells_of(sheet), name, context, merged_ranges(reader, sheet.title))
     except RecipeError:
         raise
     except (KeyError, ValueError, SyntaxError, IndexError) as error:

@@ -3,8 +3,10 @@
 import re
 from typing import Any
 
-from ..cells import as_text
-from ..lists import read_list, split_before_amounts
+from ...model.cells import as_text
+from ...model.lists import split_before_amounts
+from ...model.records import SIGNATURES
+from ..items import read_items
 from .layout import Layout, Rule
 
 LONGEST_CREDIT = 60
@@ -13,7 +15,7 @@ SENTENCE_END = re.compile(r"[.!?:)\"”]$")
 
 def without_photo_credits(directions: Any) -> list[str]:
     """The name under each photograph was scraped as if it were a step. The first line is never one."""
-    steps = read_list(directions) or []
+    steps = read_items(directions) or []
     return steps[:1] + [step for step in steps[1:] if len(step) > LONGEST_CREDIT or SENTENCE_END.search(step)]
 
 
@@ -25,9 +27,9 @@ def top_of_path(path: Any) -> str:
 STEPS = Rule(("directions",), without_photo_credits)
 JOINED = Layout(
     "Allrecipes (Kaggle)",
-    signature=("recipename", "cuisinepath"),
+    signature=SIGNATURES["Allrecipes (Kaggle)"],
     rules={
-        "ingredients": Rule(("ingredients",), lambda joined: read_list(joined, split_before_amounts)),
+        "ingredients": Rule(("ingredients",), lambda joined: read_items(joined, split_before_amounts)),
         "steps": STEPS,
         "category": Rule(("cuisinepath",), top_of_path),
     },
@@ -36,7 +38,7 @@ JOINED = Layout(
 )
 STRUCTURED = Layout(
     "Allrecipes (Kaggle, structured)",
-    signature=("row", "name", "additionaltime", "yield", "ingredients", "directions", "url"),
+    signature=SIGNATURES["Allrecipes (Kaggle, structured)"],
     rules={"steps": STEPS},
     remark="Photo credits among the steps were left out.",
 )

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from ...model.cells import is_unknown
 from ...model.errors import RecipeError
-from ..cells import is_unknown
-from ..literals import read_literal
+from ...model.lists import read_literal
 from ..text import quoted
 from .layout import Layout, Rule
 

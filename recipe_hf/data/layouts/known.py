@@ -17,6 +17,7 @@ LAYOUTS = (
     mealie.LAYOUT,
     tandoor.LAYOUT,
     paprika.LAYOUT,
+    schema_org.NEXTCLOUD,
     schema_org.LAYOUT,
 )
 

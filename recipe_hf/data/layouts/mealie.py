@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..cells import as_text, key_of
-from ..lists import heading, ingredient_line
+from ...model.cells import as_text, key_of
+from ...model.lists import ingredient_line
+from ..items import heading
 from .layout import Layout, Rule, unknown_if_empty
 
 
@@ -17,6 +18,9 @@ def lines_of(ingredient: Any) -> list[Any]:
         return [ingredient]
     parts = {key_of(key): value for key, value in ingredient.items()}
     quantity, unit, food, note = (parts.get(key) for key in ("quantity", "unit", "food", "note"))
+    food = food or parts.get("referencedrecipe")
+    if not food and not note:
+        return [*heading(as_text(parts.get("title"))), as_text(parts.get("originaltext") or parts.get("display"))]
     # A line that Mealie has not parsed is whole in its note, beside a quantity of 1 that means nothing.
     if parts.get("disableamount") or (not unit and not food and quantity == 1):
         quantity = unit = None

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ..lists import ingredient_line, name_of
-from ..literals import read_literal
+from ...model.lists import ingredient_line, name_of, read_literal
+from ...model.records import SIGNATURES
 from .layout import Doubtful, Layout, Rule
 
 LOST_SLASH = re.compile(r"(?:1[2348]|23|34|[357]8) (?:cup|teaspoon|tablespoon|pound|pint|quart|gallon)\b")
@@ -43,7 +43,7 @@ def energy_in_kcal(cell: Any) -> Any:
 
 LAYOUT = Layout(
     "Recipe1M",
-    signature=("ingredients", "nutrvaluesper100g"),
+    signature=SIGNATURES["Recipe1M"],
     rules={
         "ingredients": Rule(("ingredients", "quantity", "unit"), lines),
         "nutriments": Rule(("nutrvaluesper100g",), energy_in_kcal),

@@ -1,6 +1,6 @@
 """Bounds, well above real use, that keep a broken or hostile file from taking all memory or time."""
 
-from ..model.errors import RecipeError
+from .errors import RecipeError
 
 RECIPE_CHARACTERS = 1_000_000
 INGREDIENT_LINES = 2_000
