@@ -176,7 +176,7 @@ def test_our_own_results_beside_a_collection_are_no_recipes(save):
     folder = paths["recipes.jsonl"].parent
     assert read(folder) == read(save("all.zip", as_zip(files))) == RECORDS
     assert paths["predictions.csv"] not in RecipeReader(folder).files  # so that it can be written again
-    with pytest.raises(RecipeError, match=r"predictions\.csv \(results of recipe-hf, not recipes\)"):
+    with pytest.raises(RecipeError, match=r"predictions\.csv \(results, not recipes\)"):
         read(paths["predictions.csv"])
 
 

@@ -54,7 +54,7 @@ RESULT_MARKS = (
     {"stated", "predicted", "reason"},
 )
 READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
-OUR_OUTPUT = "results of recipe-hf, not recipes"
+OUR_OUTPUT = "results, not recipes"
 REPORT_TITLE = b"<title>Recipe model report</title>"
 
 
