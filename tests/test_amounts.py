@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recipe_hf.model.amounts import Kind, read_line
+from recipe_hf.model.amounts import Kind, read_foods, read_line
 
 OZ, LB, CUP = 28.3495, 453.592, 236.588
 TBSP, TSP = CUP / 16, CUP / 48
@@ -115,6 +115,22 @@ def test_reads_the_amount_and_leaves_the_food(line, amount, kind, text):
         ("8 anchovy fillets (about 1 oz)", OZ),
         ("24 ladyfingers (7 oz package)", 7 * OZ),
         ("24 Oreos (one 14 oz package)", 14 * OZ),
+        ("3 pork chops ((~160 - 200g / 6 - 7 oz each, bone in))", 540),
+        ("2 - 4 duck legs (, 200-300g/7-10oz each (Note 1))", 750),
+        ("2 mackerel (200-250 g (7-9 oz) each)", 450),
+        ("4 pears (600 g), each cut in half", 600),
+        ("4 thighs, each weighing 150 g (total of 600 g)", 600),
+        ("12 (300 g / 10 oz) cherry tomatoes", 300),
+        ("6 (1 lb / 450 g) new potatoes", LB),
+        ("4 (600 g) chicken breasts", 600),
+        ("20 (8 oz) green beans", 8 * OZ),
+        ("1/2 can chickpeas (approx. 8 oz)", 8 * OZ),
+        ("half a tin of tomatoes (200g)", 200),
+        ("half a tin of tomatoes (400g)", 200),
+        ("1/2 can tomato paste (6 oz)", 3 * OZ),
+        ("1/4 jar pesto (about 50 g)", 50),
+        ("2 cans lentils (about 800 g)", 800),
+        ("1/15 oz can beans", 15 * OZ),
         ("9 lasagna noodles (about half a 1 lb box)", LB / 2),
     ],
 )
@@ -164,9 +180,79 @@ def test_a_number_that_is_no_amount_is_not_one(line):
     assert read_line(line)[1:] == (0, Kind.NONE, False)
 
 
-@pytest.mark.parametrize("line", ["250 zorks flour", "250 flour", "30 butter", "180 rolled oats", "150 tomatoes"])
-def test_an_unknown_or_lost_unit_gives_no_pieces(line):
-    assert read_line(line)[1:3] == (0, Kind.NONE)
+@pytest.mark.parametrize(
+    "line", ["250 zorks flour", "250 flour", "30 butter", "180 rolled oats", "150 chorizo, diced", "400 mushrooms"]
+)
+def test_a_large_number_with_no_unit_is_grams_and_doubted(line):
+    reading = read_foods(line)
+    assert reading.line[1:3] == (float(line.split()[0]), Kind.MASS) and reading.lacks_unit
+
+
+def test_a_small_count_is_doubted_only_of_what_nobody_counts():
+    lines = ["3 brown sugar", "2 ground beef", "3 sugar cubes", "60 mini marshmallows", "2 eggs"]
+    assert [read_foods(line).lacks_unit for line in lines] == [True, True, False, False, False]
+
+
+@pytest.mark.parametrize(
+    ("line", "amount"),
+    [
+        ("3 tomatoes, chopped (or 1 tin, about 400 g, chopped tomatoes)", 3),
+        ("4 peaches [or 2 tins, 400 g each]", 4),
+        ("2 bananas (can substitute 1 cup, 250 g, applesauce)", 2),
+        ("3 ears corn, or 1 can (15 oz) corn", 3),
+        ("1 cup peas (or 1/2 can, about 8 ounces, peas)", CUP),
+        ("2 onions (or about 300 g)", 300),
+        ("2 leeks (or shallots), sliced (250 g)", 250),
+    ],
+)
+def test_the_amount_of_an_alternative_is_not_the_lines(line, amount):
+    assert read_line(line).amount == pytest.approx(amount, rel=1e-4)
+
+
+def test_any_proper_fraction_is_read():
+    for denominator in [*range(2, 100), 100, 128]:
+        for numerator in {1, denominator // 2, denominator - 1} - {11}:  # "11/2" has lost a space
+            for slash in "/⁄":
+                line = f"{numerator}{slash}{denominator} cup milk"
+                assert read_line(line)[:2] == ("milk", pytest.approx(CUP * numerator / denominator, rel=1e-4)), line
+
+
+@pytest.mark.parametrize(
+    ("amount", "size"),
+    [
+        *(("1/4th cup", CUP / 4), ("1 / 48 tsp", TSP / 48), ("one sixth cup", CUP / 6), ("1 1/20 oz", 1.05 * OZ)),
+        *(("2 tablesponn", 2 * TBSP), ("1 teasppon", TSP), ("2 tbps", 2 * TBSP), ("2 cusp", 2 * CUP)),
+        *(("8 ounzes", 8 * OZ), ("2 punds", 2 * LB), ("1 ltire", 1000), ("1 kilogam", 1000), ("1 heaped tps", TSP)),
+        *(("1 UK pint", 568.26), ("1 pint (imperial)", 568.26), ("1/2 imperial gallon", 2273.05)),
+        *(("2 Australian tablespoons", 40), ("1 metric cup", 250), ("10 imp. fl oz", 284.13), ("1 US cup", CUP)),
+    ],
+)
+def test_unusual_mistyped_and_regional_measures(amount, size):
+    assert read_line(f"{amount} cream")[:2] == ("cream", pytest.approx(size, rel=1e-4))
+
+
+@pytest.mark.parametrize("food", ["tablets rennet", "teabags", "rounds pita", "lite yogurts", "English muffins"])
+def test_a_word_near_a_unit_is_no_unit(food):
+    assert read_line(f"2 {food}")[1:3] == (2, Kind.COUNT)
+
+
+@pytest.mark.parametrize(
+    ("line", "foods"),
+    [
+        ("2 eggs + 3 yolks", {"egg": 2, "egg yolk": 3}),
+        ("one egg and two whites", {"egg": 1, "egg white": 2}),
+        ("3 large eggs (plus 1 yolk)", {"large egg": 3, "egg yolk": 1}),
+        ("50 g butter & 20 ml oil", {"butter": 50, "oil": 20}),
+        ("200 g flour, 2 eggs, 100 ml milk", {"flour": 200, "egg": 2, "milk": 100}),
+        ("1 green and 2 red apples", {"green apple": 1, "red apple": 2}),
+        ("2 eggs, plus 1 for glazing", {"egg, plus for glazing": 3}),
+        ("3 limes, 2 juiced and 1 cut into wedges", {"lime, juiced and cut into wedge": 3}),
+        ("1 duck, cut into 2 legs and 2 breasts", {"duck, cut into 2 leg and breast": 1}),
+        ("500 g beef, 2 steaks", {"beef, steak": 500}),
+    ],
+)
+def test_each_food_on_a_line_has_its_own_amount(line, foods):
+    assert {food.text: food.amount for food in read_foods(line).foods} == foods
 
 
 @pytest.mark.parametrize(
@@ -254,6 +340,7 @@ FRAGMENTS = [
     *("0", "1", "2", "12", "400", "1/2", "1/0", "½", "0,5", "1,000", "99999999999", *"(),:-/+&x"),
     *("of", "or", "to", "a", "and", "half", "plus", "about", "each", "total", "from", "one"),
     *("cup", "g", "oz", "c.", "T", "can", "cans", "stick", "butter", "eggs", "large", "pinch", "inch", "for", "&#0;"),
+    *("yolks", "red", "imperial", "use"),
 ]
 LINES = st.text() | st.builds(str.join, st.sampled_from([" ", ""]), st.lists(st.sampled_from(FRAGMENTS), max_size=14))
 

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .amounts import Kind
+from .amounts import IngredientLine, Kind
 from .contents import Contents
 from .inputs import texts_of
-from .intervals import doubts_of, intervals_of
-from .serializing import SerializedRecipe, read_known_line
+from .intervals import doubts_of, intervals_between
+from .plausibility import review_all
+from .serializing import SerializedRecipe, read_known_foods
 from .tables import LEAST_MEASURED_SHARE
 from .verdicts import Verdicts
 
@@ -42,24 +43,29 @@ def tag_ground(z_final: np.ndarray, config: Any) -> np.ndarray:
     return sigmoid(z_final[:, : len(probe["weights"])] @ np.array(probe["weights"]) + probe["bias"])
 
 
-def explain_lines(recipe: Mapping[str, Any], shares: np.ndarray, names: Sequence[str]) -> list[dict[str, Any]]:
-    """Each ingredient line, its amount as read, and its part of each nutriment. `shares` has no rows for headings."""
-    rows = iter(shares.round(4).tolist())
+def explain_lines(recipe: SerializedRecipe, shares: np.ndarray, names: Sequence[str]) -> list[dict[str, Any]]:
+    """Each ingredient line, its amount as read, and its part of each nutriment. `shares` has a row for each food."""
+    rows: dict[int | None, list[int]] = {}
+    for row, food in enumerate(recipe.foods):
+        rows.setdefault(food.place, []).append(row)
+
+    def part(line: IngredientLine | None, own: list[int]) -> dict[str, Any]:
+        return {
+            "food": (line and " plus ".join(dict.fromkeys(recipe.lines[row].text for row in own))) or None,
+            "amount": (line and round(line.amount, 3)) or None,
+            "unit": line and UNITS[line.kind],
+            "nutriments": dict(zip(names, shares[own].sum(0).round(4).tolist(), strict=True)),
+        }
+
     explanation = []
-    for text in texts_of(recipe, "ingredients"):
-        line = read_known_line(text)
-        explanation.append(
-            {
-                "line": text,
-                "food": None if line.is_heading else line.text,
-                "amount": round(line.amount, 3) or None,
-                "unit": UNITS[line.kind],
-                "nutriments": dict(zip(names, [0.0] * len(names) if line.is_heading else next(rows), strict=True)),
-            }
-        )
-    # What is left stands for a dish with no ingredient lines.
-    whole_dish = {"line": None, "food": None, "amount": None, "unit": None}
-    return explanation + [{**whole_dish, "nutriments": dict(zip(names, row, strict=True))} for row in rows]
+    for place, text in enumerate(recipe.ingredients):
+        reading, own = read_known_foods(text), rows.get(place, [])
+        explanation.append({"line": text, **part(reading.line, own)})
+        if len(own) > 1:
+            explanation[-1]["foods"] = [part(line, [row]) for line, row in zip(reading.foods, own, strict=True)]
+    if None in rows:
+        explanation.append({"line": None, **part(None, rows[None])})  # a dish with no ingredient lines
+    return explanation
 
 
 def decode(
@@ -78,7 +84,8 @@ def decode(
     owners = np.repeat(np.arange(len(serialized)), line_counts)
     unmeasured = np.bincount(owners[kinds != Kind.NONE], minlength=len(serialized)) < LEAST_MEASURED_SHARE * line_counts
     doubts = doubts_of(outputs, kinds, owners, config)
-    intervals = intervals_of(nutriments, doubts, np.where(unmeasured, 2, stated), config).round(3).tolist()
+    line_warnings, least, most = review_all(serialized, outputs, config)
+    intervals = intervals_between(least, most, doubts, np.where(unmeasured, 2, stated), config).round(3).tolist()
     ground = tag_ground(outputs["z_final"], config)
     tag_odds = sigmoid(outputs["tag_logits"]) * ground[:, None]
     asserted = (tag_odds >= np.array(config.calibration.get("tag_thresholds", 0.5))) & (ground[:, None] >= 0.5)
@@ -121,10 +128,10 @@ def decode(
                 tag_probabilities=dict(zip(tags, tag_rows[row].tolist(), strict=True)),
                 category=next(filter(verdicts.allow_category, likely_categories), None),
                 category_probabilities=dict(zip(categories, category_rows[row].tolist(), strict=True)),
-                warnings=[warning for warning, holds in warned.items() if holds],
+                warnings=[warning for warning, holds in warned.items() if holds] + line_warnings[row],
             )
         if explain:
             shares = outputs["line_nutriments"][first_lines[row] : first_lines[row + 1]].astype(np.float64)
-            prediction["explanation"] = explain_lines(recipe, shares, names)
+            prediction["explanation"] = explain_lines(read, shares, names)
         predictions.append(prediction)
     return predictions

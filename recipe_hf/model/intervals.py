@@ -37,3 +37,11 @@ def intervals_of(nutriments: np.ndarray, doubts: np.ndarray, cases: np.ndarray, 
     log_ratios = (doubts * weights[cases]).sum(2, keepdims=True).clip(max=np.log(WIDEST_RATIO)) * [-1, 1]
     floors = floors_of(config)[:, None]
     return np.maximum((nutriments[:, :, None] + floors) * np.exp(log_ratios) - floors, 0)
+
+
+def intervals_between(
+    least: np.ndarray, most: np.ndarray, doubts: np.ndarray, cases: np.ndarray, config: Any
+) -> np.ndarray:
+    """As `intervals_of`, for nutriments that doubtful amounts could put anywhere from `least` to `most`."""
+    lows, highs = (intervals_of(ends, doubts, cases, config) for ends in (least, most))
+    return np.stack([lows[:, :, 0], highs[:, :, 1]], 2)

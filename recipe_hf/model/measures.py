@@ -3,14 +3,12 @@
 from typing import NamedTuple
 
 from .numerals import NUMBER_WORDS, number_value
-from .units import DESCRIBING_UNITS, METRIC_UNITS, UNITS, UNITS_THAT_IMPLY_ONE, Kind, words
+from .units import DESCRIBING_UNITS, METRIC_UNITS, REGIONAL_SIZES, UNITS, UNITS_THAT_IMPLY_ONE, Kind, words
 from .wording import PIECES, SIZES, is_plural, standard_word
 
 HEDGES = words("about approx approximately appx around roughly ca circa up to at least just over under total scant")
-_FULLNESS = words(
-    "heaped heaping rounded level leveled scant generous good full us metric packed lightly firmly loosely"
-)
-_BEFORE_UNIT = _FULLNESS | SIZES | words("- of a an")
+_FULLNESS = words("heaped heaping rounded level leveled scant generous good full packed lightly firmly loosely")
+_BEFORE_UNIT = _FULLNESS | SIZES | words("- of a an standard") | frozenset(REGIONAL_SIZES)
 _RANGE_WORDS = words("- to or a bis")
 _NAMES_AFTER_NUMBER = words("spice up grain island musketeers alarm")
 _NAMES_BEFORE_NUMBER = words(
@@ -116,16 +114,33 @@ def _measure_at(tokens: list[str], start: int) -> Measure | None:
     if unit is not None and tokens[unit] == "c" and start and value >= _LOWEST_CELSIUS:
         return Measure(start, unit + 1, 0.0, Kind.NONE)  # "warm water (40 C)"
     if unit is not None:
-        size, kind = UNITS[tokens[unit]]
-        return Measure(start, unit + 1, value * size, kind)
+        size, kind, end = _unit_size(tokens, end, unit)
+        return Measure(start, end, value * size, kind)
     counts_packs = token in NUMBER_WORDS and number_value(token_at(tokens, end))  # "(one 14 oz can)"
-    if start and not (token[-1].isdigit() or before in _BEFORE_SPELLED_NUMBER or counts_packs):
+    counts_more = before == "and" and NUMBER_WORDS.get(token, 0) >= 1  # "one egg and two yolks"
+    if start and not (token[-1].isdigit() or before in _BEFORE_SPELLED_NUMBER or counts_packs or counts_more):
         return None
     after = token_at(tokens, end + (token_at(tokens, end) == "-"))
     if after == "x" and token_at(tokens, end + 2) in DESCRIBING_UNITS and value >= 8 and start == 0:
         return Measure(start, end + 2, 0.0, Kind.NONE)  # a "9x13 inch" pan
     describes = after in DESCRIBING_UNITS or after in _NAMES_AFTER_NUMBER or before in _NAMES_BEFORE_NUMBER
     return Measure(start, end, value, Kind.NONE if describes else Kind.COUNT)
+
+
+def _unit_size(tokens: list[str], start: int, unit: int) -> tuple[float, Kind, int]:
+    """The size and kind of "imperial pints" or "tbsp (Australian)", and where that ends."""
+    size, kind = UNITS[tokens[unit]]
+    end = unit + 1
+    if (
+        token_at(tokens, end) == "("
+        and token_at(tokens, end + 1) in REGIONAL_SIZES
+        and ")" in tokens[end + 2 : end + 3]
+    ):
+        end += 3
+    for token in tokens[start:end]:
+        if token in REGIONAL_SIZES and kind is Kind.VOLUME:
+            return REGIONAL_SIZES[token].get(size, size), kind, end
+    return size, kind, end
 
 
 def _is_count_then_size(tokens: list[str], first: float, second: float, end: int) -> bool:

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Callable
 
 from .numerals import NUMBER, NUMBER_WORDS
+from .units import respell_unit, words
 
 _LOOKALIKES = {"⁄": "/", "∕": "/", "×": "x", "’": "'", "‘": "'", "“": '"', "”": '"', "″": '"', "ß": "ss"}
 _LOOKALIKES |= {"°": " degree ", "º": " degree ", "−": "-", "€": "$", "£": "$", "≈": "~", "™": " ", "\u00ad": ""}
@@ -45,9 +46,12 @@ def plain_text(text: str) -> str:
     return " ".join(text.split())
 
 
+_DENOMINATORS = {"half": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "sixth": 6, "eighth": 8, "tenth": 10}
+_DENOMINATORS |= {"twelfth": 12, "sixteenth": 16}
+
+
 def _spelled_fraction(match: re.Match[str]) -> str:
-    numerator = {"two": 2, "three": 3}.get(match[1], 1)
-    return f"{numerator}/" + {"half": "2", "third": "3", "quarter": "4", "fourth": "4", "eighth": "8"}[match[2]]
+    return f"{NUMBER_WORDS.get(match[1], 1):.0f}/{_DENOMINATORS[match[2]]}"
 
 
 _CAPITAL_T = re.compile(r"(?<=\d) ?T(?![\w'-]| [Bb]one)")
@@ -67,6 +71,7 @@ _REWRITES: list[tuple[str, re.Pattern[str], str | Callable[[re.Match[str]], str]
         (" spoon", r"(?<![a-z])(tea|table|dessert) spoon", r"\1spoon"),
         ("oon", r"(?<![a-z])(?!tablespoon)ta?b[les]{0,4}p?oons?\b", "tbsp"),  # however it is mistyped
         ("oon", r"(?<![a-z])(?!teaspoon)te?a?[sp]{1,2}oons?\b", "tsp"),
+        ("sp", r"(?<![a-z])(tbsp|tsp|t(?:able|ea)spoons?+)(?!ful|oon)(?=[a-z]{3})", r"\1 "),  # "2 tbspsugar"
         ("onces", r"(?<=\d )onces\b", "oz"),
         ("c.", r"(?<![a-z])c\.(?:s\.| de sopa)", "tbsp "),
         ("c.", r"(?<![a-z])c\.(?:c\.| de cha\b)", "tsp "),
@@ -76,6 +81,8 @@ _REWRITES: list[tuple[str, re.Pattern[str], str | Callable[[re.Match[str]], str]
         ("colher", r"colher(?:es)? (?:de |\()cha\)?", "tsp"),
         (" /", r"(?<![\d/])(\d) / ?([2348])\b", r"\1/\2"),
         ("/ ", r"(?<![\d/])([1-3])/ ([2348])\b", r"\1/\2"),
+        ("/", r"^(\d) ?/ ?(\d{1,3})(?= ?(?:cups?|tsp|tbsp|t[a-z]{2,4}spoons?)\b)", r"\1/\2"),
+        ("/", r"(?<=\d)(/\d{1,2})(?:st|nd|rd|th)s?\b", r"\1"),  # "1/4th cup"
         ("1/2", r"\b1/2 ?(?:&|and) ?1/2", "half-and-half"),
         (" 00", r"^(\d{1,2}) (000 ?(?:g|ml)\b)", r"\1\2"),
         (".", r"(?<![\d.])([1-9])\.(\d[05]0 ?(?:g|gr|ml)\b)", r"\1\2"),
@@ -89,7 +96,7 @@ _REWRITES: list[tuple[str, re.Pattern[str], str | Callable[[re.Match[str]], str]
         ("w/", r"\bw/(?!o)", "with "),
         ("half", r"\bhalf(?: ?& ?|[ -](?:and|'?n'?)[ -])half\b", "half-and-half"),
         ("half", r"\band[ -]a[ -]half\b", "and 1/2"),
-        ("", r"(?:^a |\b(one|two|three)[ -])(half|third|quarter|fourth|eighth)s?\b", _spelled_fraction),
+        ("", rf"(?:^an? |\b(one|two|three|five|seven)[ -])({'|'.join(_DENOMINATORS)})s?\b", _spelled_fraction),
         ("-", rf"\b({_SPELLED})-(?=(?:ounce|oz|pound|lb|cup|inch|pint|quart|gallon|teaspoon|dozen))", r"\1 "),
         ("-", r"(?<![a-z])(ounces?|oz|pounds?|lbs?|g|ml|inch)-", r"\1 -"),
     )
@@ -98,7 +105,7 @@ _REWRITES: list[tuple[str, re.Pattern[str], str | Callable[[re.Match[str]], str]
 _LETTER = r"[a-z\x80-\U0010ffff]"
 _TOKEN = re.compile(
     rf"(?:{NUMBER})(?: ?%|st\b|nd\b|rd\b|th\b)"  # 2% milk
-    r"|(?<![\d/])(?:\d\d/(?!1[026]|32)\d\d|90/10|93/7|96/4)(?!\d)"  # 80/20 beef
+    r"|(?<![\d/])(?:\d\d/(?!1[026]|32)\d\d|90/10|93/7|96/4)(?!\d| ?(?:cup|tb?sp|tea|table|lb|pound))"  # 80/20 beef
     rf"|{NUMBER}"
     r"|x(?=\d)"
     r"|#\d++|\b(?:v-?8|a\.?1|b12|t[4-9]\d)\b"
@@ -108,6 +115,7 @@ _TOKEN = re.compile(
 )
 _SPELLINGS = {"[": "(", "{": "(", "]": ")", "}": ")", ";": ",", ".": ",", "+": "plus", "&": "and", "~": "about"}
 _SPELLINGS |= {"|": "/", "=": "/"}
+_BEFORE_MISTYPED_UNIT = words("a one two three four half heaped heaping level rounded scant")
 
 
 def split_tokens(line: str) -> list[str]:
@@ -118,4 +126,8 @@ def split_tokens(line: str) -> list[str]:
     for cue, pattern, replacement in _REWRITES:
         if cue in text:
             text = pattern.sub(replacement, text)
-    return [_SPELLINGS.get(token, token) for token in _TOKEN.findall(text)]
+    tokens = [_SPELLINGS.get(token, token) for token in _TOKEN.findall(text)]
+    for index in range(1, len(tokens)):
+        if tokens[index - 1][-1].isdigit() or tokens[index - 1] in _BEFORE_MISTYPED_UNIT:
+            tokens[index] = respell_unit(tokens[index])
+    return tokens

@@ -131,3 +131,26 @@ def _join_clause(clause: list[str], is_first: bool) -> str:
         start += 1
     text = " ".join(clause[start:end])
     return "" if not is_first and _NOISE.match(text) else text
+
+
+PROTEINS = words(
+    "beef veal pork lamb mutton venison chicken turkey duck meat steak chop cutlet breast thigh drumstick wing leg "
+    "rib belly shoulder loin tenderloin sirloin brisket shank roast mince sausage fish fillet salmon cod haddock trout "
+    "tuna tilapia halibut bass snapper shrimp prawn scallop mussel squid tofu paneer"
+)
+DRY_STAPLES = words(
+    "rice pasta spaghetti penne linguine fettuccine tagliatelle macaroni fusilli noodle couscous quinoa"
+)
+_AFTER_NAME = re.compile(r" (?:for|to|in|with|from|plus|as|and more|or more|at|cut|if)\b")
+_NO_NOUN = re.compile(r"(?:(?:\b(?:low|reduced|non|full|half|no)|%) fat|\b(?:sodium|free|fresh|large|lean|bone)|less)$")
+_CUTS = words("piece slice chunk cube strip half flake floret portion joint or")
+
+
+@lru_cache(maxsize=1 << 16)
+def food_noun(text: str) -> str:
+    """The word that says what a line's food is: "oil" of "olive oil for frying", and "tuna" of "tuna in oil"."""
+    for clause in text.split(", ", 3):
+        name = _AFTER_NAME.split(clause, 1)[0]
+        if not _NO_NOUN.search(name[-12:]):  # "skinless, boneless chicken"
+            break
+    return next((word for word in reversed(name.split()) if word not in _CUTS), "")
