@@ -3,10 +3,15 @@
 import argparse
 import importlib
 import os
+import signal
 import sys
-from collections.abc import Sequence
-from typing import NoReturn
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from typing import Any, NoReturn
 
+from . import __version__
+from .files import naming_failed_writes
 from .model.errors import RecipeError
 
 COMMANDS = {
@@ -30,6 +35,7 @@ class Parser(argparse.ArgumentParser):
 
 def parse(words: Sequence[str]) -> argparse.Namespace:
     parser = Parser(prog="recipe-hf", description="Learn recipe embeddings, and put them to work.")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, purpose in COMMANDS.items():
         command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
@@ -40,15 +46,58 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     return parser.parse_args(words or ["--help"])
 
 
+@contextmanager
+def unwinding_on_signals() -> Iterator[None]:
+    """SIGTERM and SIGHUP end a command as Ctrl-C does, so that it removes its partial files."""
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if is_main and hasattr(signal, name)]
+    numbers = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]  # not under `nohup`
+    for number in numbers:
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+
+
+class NamedOutput:
+    """Standard output, which says so when it was redirected to a full disk."""
+
+    name = "standard output"
+
+    def __init__(self, stream: Any) -> None:
+        self.stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+    def write(self, text: str) -> int:
+        with naming_failed_writes(self.name):
+            return self.stream.write(text)
+
+    def flush(self) -> None:
+        with naming_failed_writes(self.name):
+            self.stream.flush()
+
+
+def drop_output() -> None:
+    """Python would complain again while flushing at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def main(words: Sequence[str] | None = None) -> int:
     try:
-        arguments = parse(sys.argv[1:] if words is None else words)
-        arguments.run(arguments)
-    except BrokenPipeError:
-        # The reader, such as `head`, has had enough. Python would complain again while flushing at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        with unwinding_on_signals(), redirect_stdout(NamedOutput(sys.stdout)):
+            arguments = parse(sys.argv[1:] if words is None else words)
+            arguments.run(arguments)
+            sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        drop_output()
         return 1
     except (RecipeError, OSError) as error:
+        if getattr(error, "filename", None) == NamedOutput.name:
+            drop_output()
         print(f"error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .model.errors import RecipeError
+from .model.errors import NO_ROOM, RecipeError
 
 
 def flush_to_disk(folder: Path) -> None:
@@ -15,6 +15,17 @@ def flush_to_disk(folder: Path) -> None:
         if path.is_file():
             with path.open("r+b") as file:
                 os.fsync(file.fileno())
+
+
+@contextmanager
+def naming_failed_writes(path: str | Path) -> Iterator[None]:
+    """A failed `write` names no file, and a failed `open` the temporary one, which the user never asked for."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and (".partial-" in str(error.filename) or (error.errno in NO_ROOM and not error.filename)):
+            raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
+        raise
 
 
 @contextmanager
@@ -28,7 +39,8 @@ def whole_file(path: str | Path, inputs: Iterable[str | Path] = ()) -> Iterator[
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name}")
     try:
-        yield partial
-        partial.replace(path)
+        with naming_failed_writes(path):
+            yield partial
+            partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

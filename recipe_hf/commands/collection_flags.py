@@ -32,6 +32,8 @@ def open_collection(arguments: argparse.Namespace, labels: bool) -> Collection:
         labels=labels,
         cache=not arguments.no_cache,
         cache_dir=arguments.cache_dir,
+        revision=arguments.revision,
+        device=arguments.device,
     )
     empty = (~collection.has_text).nonzero()[0]
     if len(empty):

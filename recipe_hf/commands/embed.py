@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from ..files import whole_file
-from ..inference.loading import load_analyzer
 from ..model.errors import RecipeError
-from .model_input import add_model_and_files, open_recipes, reporting_empty_rows
+from .model_input import add_model_and_files, open_analyzer, open_recipes, reporting_empty_rows
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +21,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise RecipeError(f"--output {arguments.output} must end in .npy")
     reader = open_recipes(arguments, labels=False)
     with whole_file(arguments.output, reader.files) as partial, open(partial, "wb") as file:
-        analyzer = load_analyzer(arguments.model)
+        analyzer = open_analyzer(arguments)
         width, rows = analyzer.config.projection_dim, 0
 
         def write_header() -> None:

@@ -16,10 +16,9 @@ from ..data.text import printable
 from ..evaluation.comparison import Comparison, some
 from ..evaluation.figures import figures_of, print_figures
 from ..files import whole_file
-from ..inference.loading import load_analyzer
 from ..model.errors import RecipeError
 from ..model.records import Recipe, has_text
-from .model_input import add_model_and_files, open_recipes, reporting_empty_rows
+from .model_input import add_model_and_files, open_analyzer, open_recipes, reporting_empty_rows
 
 ENDINGS = {"report": ".html", "output": ".json"}
 LOGGED = ("stage", "step", "loss")
@@ -82,7 +81,7 @@ def run(arguments: argparse.Namespace) -> None:
         for path in partial.values():
             path.touch()  # a folder that cannot be written fails now
         history = read_history(model) if arguments.report else []
-        analyzer = load_analyzer(arguments.model)
+        analyzer = open_analyzer(arguments)
         config, comparison = analyzer.config, Comparison()
         if all(path.is_file() for path in reader.files):  # reading is cheap, but a pipe can be read only once
             shown = tqdm(reader, "Checking", unit=" recipes", delay=2, leave=False, disable=None)

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from ..inference.exported import PRECISIONS, check_destination, require_extra
 from ..inference.loading import load_model
+from .model_input import add_revision
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a model folder or a Hub name")
+    add_revision(parser)
     parser.add_argument("--output", type=Path, required=True, metavar="FOLDER", help="a new or empty folder")
     parser.add_argument("--precision", choices=PRECISIONS, default="fp32", help="of the encoder (default: fp32)")
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier export in that folder")
@@ -18,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     require_extra("Exporting", "onnx", "onnxruntime", "onnxscript")
     check_destination(arguments.output, arguments.overwrite)
-    model = load_model(arguments.model, dtype="float32")
+    model = load_model(arguments.model, arguments.revision, dtype="float32")
 
     from ..inference.exporting import export_model
 

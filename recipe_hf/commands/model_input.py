@@ -9,16 +9,28 @@ from tqdm import tqdm
 from ..data.findings import NO_INGREDIENTS, NO_TEXT, Findings, counted, listed
 from ..data.reading import RecipeReader
 from ..data.text import printable
+from ..inference.loading import load_analyzer
+from ..model.analyzer import Analyzer
 from ..model.records import Recipe, has_text
 from .reading_flags import add_reading_flags, read_options
 
 MOST_REPORTED_ROWS = 20
 
 
+def add_revision(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--revision", help="a branch, tag or commit of a model on the Hub (default: main)")
+
+
 def add_model_and_files(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a model folder, an exported folder or a Hub name")
     parser.add_argument("files", nargs="+", metavar="FILE", help="files, folders or names of Hub data sets")
+    add_revision(parser)
+    parser.add_argument("--device", default="auto", help="such as cpu, cuda:1 or mps (default: a GPU if there is one)")
     add_reading_flags(parser)
+
+
+def open_analyzer(arguments: argparse.Namespace) -> Analyzer:
+    return load_analyzer(arguments.model, revision=arguments.revision, device=arguments.device)
 
 
 def open_recipes(arguments: argparse.Namespace, labels: bool) -> RecipeReader:

@@ -9,11 +9,10 @@ from typing import Any
 
 from ..data.spreadsheet import write_csv
 from ..files import whole_file
-from ..inference.loading import load_analyzer
 from ..model.analyzer import Analyzer
 from ..model.errors import RecipeError
 from ..model.records import Recipe
-from .model_input import add_model_and_files, open_recipes, reporting_empty_rows
+from .model_input import add_model_and_files, open_analyzer, open_recipes, reporting_empty_rows
 
 JSON_LINES_ENDINGS = (".jsonl", ".ndjson")
 
@@ -52,11 +51,11 @@ def run(arguments: argparse.Namespace) -> None:
     reader = open_recipes(arguments, labels=False)
     recipes = reporting_empty_rows(reader, "its prediction is empty")
     if ending is None:
-        for prediction in load_analyzer(arguments.model).predictions(recipes, arguments.explain):
+        for prediction in open_analyzer(arguments).predictions(recipes, arguments.explain):
             print(json.dumps(prediction))  # ASCII, so that it survives any terminal or pipe
         return
     with whole_file(arguments.output, reader.files) as partial:
-        analyzer = load_analyzer(arguments.model)
+        analyzer = open_analyzer(arguments)
         if ending == ".csv":
             header = spreadsheet_header(analyzer.config.nutriment_names)
             write_csv(partial, header, spreadsheet_rows(analyzer, recipes))

@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="true|false",
         help="false makes a new repository public; true refuses an existing public one (default: a new one is private)",
     )
-    parser.add_argument("--hub_revision", metavar="BRANCH", help="made if it is new (default: main)")
+    parser.add_argument("--hub_revision", "--revision", metavar="BRANCH", help="made if it is new (default: main)")
     parser.add_argument("--hub_token", metavar="TOKEN", help="default: HF_TOKEN, or the one from `hf auth login`")
     parser.add_argument("--commit_message", metavar="TEXT")
 

@@ -68,9 +68,11 @@ class Collection:
         labels: bool = True,
         cache: bool = True,
         cache_dir: str | Path | None = None,
+        revision: str | None = None,
+        device: str | None = None,
     ) -> None:
-        self.model = str(model)
-        self.fingerprint, self.settings = identify(self.model)
+        self.model, self.revision, self.device = str(model), revision, device
+        self.fingerprint, self.settings = identify(self.model, revision)
         self.cache = ArrayCache(cache_dir) if cache else None
         reader = RecipeReader(sources, options, labels=labels)
         self.recipes = list(reader)
@@ -93,8 +95,8 @@ class Collection:
 
     @cached_property
     def analyzer(self) -> Analyzer:
-        analyzer = load_analyzer(self.model)
-        if identify(self.model).fingerprint != self.fingerprint:
+        analyzer = load_analyzer(self.model, revision=self.revision, device=self.device)
+        if identify(self.model, self.revision).fingerprint != self.fingerprint:
             raise RecipeError(f"{self.model} has changed since the collection was opened. Open it again.")
         return analyzer
 

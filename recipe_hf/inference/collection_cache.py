@@ -1,10 +1,11 @@
 """Arrays kept between runs in a private folder, least recently used first out."""
 
+import io
 import logging
 import os
 import re
 import time
-import zipfile
+import zlib
 from collections.abc import Container
 from contextlib import suppress
 from pathlib import Path
@@ -16,11 +17,17 @@ from ..files import whole_file
 
 MOST_BYTES = 2 << 30
 MOST_IDLE_SECONDS = 90 * 24 * 3600
+CHECKSUM_BYTES = 4
 OWN_FILE = re.compile(r"(?:\.partial-\w+-)?([0-9a-f]{64})\.npz")
 
 Arrays = dict[str, np.ndarray]
 
 logger = logging.getLogger(__name__)
+
+
+def checksum_bytes(archive: bytes) -> bytes:
+    """They follow the archive, whose own checksums leave out its names and its directory."""
+    return zlib.crc32(archive).to_bytes(CHECKSUM_BYTES)
 
 
 class ArrayCache:
@@ -33,10 +40,13 @@ class ArrayCache:
     def read(self, key: str) -> Arrays | None:
         path = self.folder / f"{key}.npz"
         try:
-            with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as archive:  # it checks each array's CRC
-                arrays = dict(archive)
-        except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+            content = path.read_bytes()
+        except OSError:
             return None
+        if not content[:-CHECKSUM_BYTES] or checksum_bytes(content[:-CHECKSUM_BYTES]) != content[-CHECKSUM_BYTES:]:
+            return None
+        with np.load(io.BytesIO(content)) as archive:
+            arrays = dict(archive)
         with suppress(OSError):
             os.utime(path)
         return arrays
@@ -48,7 +58,8 @@ class ArrayCache:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             with whole_file(self.folder / f"{key}.npz") as partial:
                 partial.touch(mode=0o600)
-                np.savez(partial, allow_pickle=False, **arrays)
+                np.savez(archive := io.BytesIO(), allow_pickle=False, **arrays)
+                partial.write_bytes(archive.getvalue() + checksum_bytes(archive.getvalue()))
         except OSError as error:
             self.is_writable = False
             logger.warning("The embeddings cannot be kept for next time (%s). --cache_dir names another place.", error)

@@ -1,8 +1,10 @@
 """Groups of recipes that are the same dish. `z_final` proposes pairs, and their ingredient lines decide."""
 
 from collections import defaultdict
-from functools import cache
-from itertools import combinations, product
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,48 @@ from .sameness import Dish, overlap, sameness
 THRESHOLD = 0.87
 NEIGHBOURS = 10
 SCREENING_SLACK = 0.25  # a pair is not scored if the words of its foods overlap this far below the threshold
+MAX_REPRESENTATIVES = 32
+MAX_KEPT_SCORES = 1 << 20
+
+Score = Callable[[int, int], float]
+
+
+@dataclass(eq=False)
+class Group:
+    members: list[int]
+    representatives: list[int]  # what a newcomer is compared with: all members, or the outermost of very many
+    least_score: float = 1.0
+
+
+def outermost(dishes: list[int], score: Score, count: int) -> list[int]:
+    """Farthest-point sampling, from the first dish: each next one is the least like all that were chosen."""
+    chosen, nearest = [min(dishes)], dict.fromkeys(dishes, 0.0)
+    while len(chosen) < count:
+        nearest = {dish: max(near, score(dish, chosen[-1])) for dish, near in nearest.items() if dish != chosen[-1]}
+        chosen.append(min(nearest, key=nearest.__getitem__))
+    return chosen
+
+
+def join_groups(count: int, pairs: Iterable[tuple[int, int]], score: Score, threshold: float) -> list[Group]:
+    """Complete linkage over `pairs`, in their order. Representatives bound the comparisons for each join."""
+    groups = [Group([dish], [dish]) for dish in range(count)]  # for each dish, the group that it is in
+    refused = set()
+    for one, other in pairs:
+        joining, kept = sorted((groups[one], groups[other]), key=lambda group: len(group.members))
+        if kept is joining or (kept, joining) in refused:
+            continue
+        compared = list(product(kept.representatives, joining.representatives))
+        if any(score(*pair) < threshold for pair in compared):
+            refused.add((kept, joining))
+            continue
+        kept.least_score = min(kept.least_score, joining.least_score, *(score(*pair) for pair in compared))
+        kept.members += joining.members
+        kept.representatives += joining.representatives
+        if len(kept.representatives) > MAX_REPRESENTATIVES:
+            kept.representatives = outermost(kept.representatives, score, MAX_REPRESENTATIVES // 2)
+        for dish in joining.members:
+            groups[dish] = kept
+    return list(dict.fromkeys(groups))
 
 
 def copies_of(collection: Collection) -> list[list[int]]:
@@ -30,6 +74,7 @@ def duplicates(collection: Collection, threshold: float = THRESHOLD) -> list[dic
     """Groups, surest first, in which every two recipes score `threshold` or more.
 
     A group's score is that of its least alike pair. A recipe's score is against the first of its group.
+    Past `MAX_REPRESENTATIVES` distinct recipes, only the pairs with a group's outermost ones are scored.
     """
     if not 0 < threshold <= 1:
         raise RecipeError(f"The threshold is {threshold:g}. Give a number above 0 and up to 1.")
@@ -37,8 +82,10 @@ def duplicates(collection: Collection, threshold: float = THRESHOLD) -> list[dic
     firsts = [rows[0] for rows in copies]
     dishes = [Dish(collection.recipes[row]) for row in firsts]
 
-    @cache
+    @lru_cache(maxsize=MAX_KEPT_SCORES)
     def score(one: int, other: int) -> float:
+        if one == other:
+            return 1.0
         return score(other, one) if one > other else round(sameness(dishes[one], dishes[other]), 4)
 
     pairs = [
@@ -47,19 +94,12 @@ def duplicates(collection: Collection, threshold: float = THRESHOLD) -> list[dic
         if overlap(dishes[one].food_words, dishes[other].food_words) >= threshold - SCREENING_SLACK
         and score(one, other) >= threshold
     ]
-    groups = [[number] for number in range(len(dishes))]  # for each dish, the list that it shares with its group
-    for one, other in sorted(pairs, key=lambda pair: -score(*pair)):
-        kept, joining = groups[one], groups[other]
-        if kept is not joining and all(score(*pair) >= threshold for pair in product(kept, joining)):
-            kept.extend(joining)
-            for number in joining:
-                groups[number] = kept
-
     found = []
-    for first, group in enumerate(groups):
-        if first == min(group) and (len(group) > 1 or len(copies[first]) > 1):
-            scores = {row: 1.0 if dish == first else score(first, dish) for dish in group for row in copies[dish]}
+    for group in join_groups(len(dishes), sorted(pairs, key=lambda pair: -score(*pair)), score, threshold):
+        first = min(group.members)
+        if len(group.members) > 1 or len(copies[first]) > 1:
+            scores = {row: score(first, dish) for dish in group.members for row in copies[dish]}
             recipes = [collection.name_of(row) | {"score": scores[row]} for row in sorted(scores)]
-            found.append((min((score(*pair) for pair in combinations(group, 2)), default=1.0), recipes))
+            found.append((min(group.least_score, *scores.values()), recipes))
     found.sort(key=lambda group: -group[0])
     return [{"group": number, "score": least, "recipes": recipes} for number, (least, recipes) in enumerate(found, 1)]

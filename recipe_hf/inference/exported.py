@@ -1,12 +1,14 @@
 """What an exported folder holds. This file needs neither torch nor ONNX Runtime."""
 
 import json
+import os
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from ..model.errors import RecipeError
-from ..model.format_version import check_format_version
+from ..model.format_version import check_settings
+from ..model.integrity import checksum
 
 EXPORT_VERSION = 1
 PRECISIONS = ("fp32", "int8")
@@ -18,6 +20,7 @@ WEIGHTS_FILE = "weights.bin"
 PROJECTION_FILE = "title_projection.npz"
 DESCRIBED_FILES = (TOKENIZER_FILE, ENCODER_FILE, STEP_ENCODER_FILE, COMPOSER_FILE, WEIGHTS_FILE, PROJECTION_FILE)
 OUTPUT_PREFIX = "output."  # `servings` is both an input and an output
+LAST_TABLE_BYTES, LAST_TABLE_ZEROS = 25_088, 32  # with its padding, and more zeros than it ends in
 
 
 def is_exported(name: str | Path) -> bool:
@@ -43,9 +46,23 @@ def check_destination(folder: Path, overwrite: bool) -> None:
         raise RecipeError(f"--output {folder} holds an export already. --overwrite replaces it.")
 
 
+def checksum_of(path: Path) -> int:
+    with path.open("rb") as file:
+        return checksum(file)
+
+
+def ends_in_zeroed_table(folder: Path) -> bool:
+    """For the exports of 0.1.0, which have no checksums. Their weights end in a constant table that is not zero."""
+    with (folder / WEIGHTS_FILE).open("rb") as file:
+        start = file.seek(0, os.SEEK_END) - LAST_TABLE_BYTES
+        file.seek(max(file.tell() - LAST_TABLE_ZEROS, 0))
+        return not any(file.read()) and str(start).encode() in (folder / COMPOSER_FILE).read_bytes()
+
+
 def write_description(folder: Path, precision: str, config: dict[str, Any]) -> None:
     sizes = {name: (folder / name).stat().st_size for name in DESCRIBED_FILES}
-    description = {"export_version": EXPORT_VERSION, "precision": precision, "file_sizes": sizes, "config": config}
+    description = {"export_version": EXPORT_VERSION, "precision": precision, "file_sizes": sizes}
+    description |= {"file_crc32": {name: checksum_of(folder / name) for name in DESCRIBED_FILES}, "config": config}
     (folder / DESCRIPTION_FILE).write_text(json.dumps(description, indent=1), encoding="utf-8")
 
 
@@ -57,11 +74,20 @@ def read_description(folder: Path) -> dict[str, Any]:
                 f"{folder} has export version {version}, and this code reads version {EXPORT_VERSION}. "
                 "Upgrade recipe-hf, or export the model again."
             )
-        check_format_version(description["config"]["format_version"])
+        check_settings(description["config"], folder / DESCRIPTION_FILE)
         sizes = {name: description["file_sizes"][name] for name in DESCRIBED_FILES}
-    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
+    except (json.JSONDecodeError, UnicodeDecodeError, AttributeError, KeyError, TypeError):
         raise RecipeError(f"{folder / DESCRIPTION_FILE} is damaged. Export the model again.") from None
     for name, size in sizes.items():
         if not (folder / name).is_file() or (folder / name).stat().st_size != size:
             raise RecipeError(f"{folder / name} is missing or incomplete. Copy the whole folder, or export again.")
     return description
+
+
+def check_contents(folder: Path, description: dict[str, Any]) -> None:
+    if checksums := description.get("file_crc32"):
+        damaged = [name for name in DESCRIBED_FILES if checksum_of(folder / name) != checksums.get(name)]
+    else:
+        damaged = [WEIGHTS_FILE] if ends_in_zeroed_table(folder) else []
+    if damaged:
+        raise RecipeError(f"{folder / damaged[0]} is damaged. Copy the whole folder again, or export again.")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..files import flush_to_disk
+from ..files import flush_to_disk, naming_failed_writes
 from ..model.encoder import encode_block, first_layers
 from ..model.errors import RecipeError
 from ..model.modeling_recipe import RecipeModel
@@ -24,7 +24,7 @@ from .onnx_tracing import save_graphs, trace
 def whole_folder(path: Path) -> Iterator[Path]:
     """Yield a temporary folder that takes the place of `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as scratch:
+    with naming_failed_writes(path), tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as scratch:
         partial, replaced = Path(scratch, "new"), Path(scratch, "old")
         partial.mkdir()
         yield partial
@@ -48,7 +48,7 @@ def trace_encoder(encoder: Any, precision: str) -> Any:
 
 
 def write_export(model: RecipeModel, folder: Path, precision: str) -> None:
-    analyzer = model.analyzer()
+    analyzer = model.eval().analyzer()
     graphs = {
         exported.ENCODER_FILE: trace_encoder(model.encoder, precision),
         exported.STEP_ENCODER_FILE: trace_encoder(first_layers(model.encoder, model.config.step_layers), precision),

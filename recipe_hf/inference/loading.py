@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ..model.analyzer import Analyzer
 from ..model.errors import RecipeError
 from .exported import is_exported, require_extra
+from .model_identity import config_folder, recipe_settings
 
 if TYPE_CHECKING:
     from ..model.modeling_recipe import RecipeModel
@@ -47,37 +48,51 @@ def quick_imports() -> Iterator[None]:
         gc.enable()
 
 
-def load_model(name: str, **options: Any) -> "RecipeModel":
+def load_model(name: str, revision: str | None = None, **options: Any) -> "RecipeModel":
     if is_exported(name):
         raise RecipeError(f"{name} is an export. This needs the model that it was exported from.")
 
     with quick_imports():
-        from huggingface_hub.errors import HFValidationError
+        folder = config_folder(name, revision, options.get("token"))
+        recipe_settings(name, folder)
 
-        from ..model.configuration_recipe import RecipeConfig
+        from huggingface_hub.errors import StrictDataclassError
+
         from ..model.modeling_recipe import RecipeModel
 
+    commit = None if Path(name).is_dir() else folder.name
     with quiet_loading():
         try:
-            settings, _ = RecipeConfig.get_config_dict(str(name), token=options.get("token"))
-        except (OSError, HFValidationError):
-            settings = {}
-        if not settings:
-            raise RecipeError(f"{name} is neither a model folder nor a model that the Hub serves.")
-        if settings.get("model_type") != RecipeConfig.model_type:
-            raise RecipeError(f"{name} is not a recipe model. `recipe-hf train` makes one.")
-        return RecipeModel.from_pretrained(str(name), **options)
+            return RecipeModel.from_pretrained(str(name), revision=commit, **options)
+        except RecipeError:
+            raise
+        except (StrictDataclassError, LookupError, TypeError, ValueError) as error:  # a field of the wrong kind
+            cause = " ".join(str(error).split())
+            raise RecipeError(f"{name} cannot be loaded. Is its config.json damaged? {cause}") from error
 
 
-def load_analyzer(name: str) -> Analyzer:
-    """An exported folder under ONNX Runtime, or else a PyTorch model, on a GPU where there is one."""
-    if is_exported(name):
-        require_extra(f"{name} is an export, which", "onnxruntime")
-        from .onnx_backend import open_exported
-
-        return open_exported(Path(name))
-
-    model = load_model(name)
+def choose_device(name: str | None) -> Any:
     import torch
 
-    return model.to(torch.accelerator.current_accelerator(check_available=True) or "cpu").analyzer()  # type: ignore[arg-type]
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
+    if name in (None, "auto"):
+        return accelerator or torch.device("cpu")
+    present = ["cpu"]
+    if accelerator:
+        present += [accelerator.type, *(f"{accelerator.type}:{n}" for n in range(torch.accelerator.device_count()))]
+    if str(name) not in present:
+        raise RecipeError(f"There is no device {name!r} here. Give one of: auto, {', '.join(present)}.")
+    return torch.device(str(name))
+
+
+def load_analyzer(name: str, *, revision: str | None = None, device: str | None = None) -> Analyzer:
+    """An exported folder under ONNX Runtime, or else a PyTorch model: on `device`, or a GPU where there is one."""
+    if is_exported(name):
+        require_extra(f"{name} is an export, which", "onnxruntime")
+        if str(device or "auto") not in ("auto", "cpu"):
+            raise RecipeError(f"{name} is an export, which runs on the CPU and not on {device!r}.")
+        from .onnx_backend import open_exported
+
+        return open_exported(config_folder(name, revision))
+
+    return load_model(name, revision).to(choose_device(device)).analyzer()

@@ -76,7 +76,9 @@ class OnnxBackend:
 
 
 def open_exported(folder: Path) -> Analyzer:
-    config = SimpleNamespace(**exported.read_description(folder)["config"])
+    description = exported.read_description(folder)
+    exported.check_contents(folder, description)
+    config = SimpleNamespace(**description["config"])
     try:
         return Analyzer(config, Tokenizer.from_file(str(folder / exported.TOKENIZER_FILE)), OnnxBackend(folder, config))
     except Exception as error:  # neither library's errors have a narrower class in common

@@ -1,5 +1,6 @@
 """Inference on any number of recipes, in chunks, over PyTorch or ONNX Runtime. This file needs neither."""
 
+import threading
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
@@ -29,7 +30,7 @@ class Backend(Protocol):
         """`title_centre` and `title_axes` of the heads."""
 
     def version(self) -> object:
-        """A value that changes when the encoder's weights do. The call drops all that was made from older ones."""
+        """A value that changes when the encoder does. The call drops all that was made from the older one."""
 
 
 class Chunk(NamedTuple):
@@ -40,19 +41,27 @@ class Chunk(NamedTuple):
 
 
 class Analyzer:
-    """Takes records, or recipes pasted as text. Every result has one row for each recipe, in input order."""
+    """Takes records, or recipes pasted as text. Every result has one row for each recipe, in input order.
+
+    Several threads may call it at once.
+    """
 
     def __init__(self, config: Any, tokenizer: Any, backend: Backend, contents: Contents | None = None) -> None:
         self.config = config
         self.tokenizer = tokenizer  # a `tokenizers.Tokenizer`
         self.backend = backend
         self.contents = contents or packaged_contents()
+        self.lock = threading.RLock()  # around the remembered vectors, and the backend's view of the weights
         self.forget()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.config, self.tokenizer, self.backend, self.contents)  # a lock cannot be copied
 
     def forget(self) -> None:
         """Drop the vectors of the segments met so far."""
-        self.remembered = {role: OrderedDict[bytes, np.ndarray]() for role in REMEMBERED_SEGMENTS}
-        self.version = self.backend.version()
+        with self.lock:
+            self.remembered = {role: OrderedDict[bytes, np.ndarray]() for role in REMEMBERED_SEGMENTS}
+            self.version = self.backend.version()
 
     def follow_weights(self) -> None:
         if self.backend.version() != self.version:
@@ -77,14 +86,15 @@ class Analyzer:
     def chunks(self, recipes: RecipeLike | Iterable[RecipeLike]) -> Iterator[Chunk]:
         waiting = map(as_mapping, as_iterable(recipes))
         while chunk := list(islice(waiting, RECIPES_PER_CHUNK)):
-            self.follow_weights()
             serialized = [serialize(recipe) for recipe in chunk]
             table = with_ngrams(build_table(serialized, self.tokenizer))
             # Titles and lines pass through the same layers, so they share blocks.
             both = (np.concatenate([table[f"title_{part}"], table[f"line_{part}"]]) for part in ("ids", "lengths"))
             titles = len(table["title_lengths"])
-            table["title_vectors"], table["line_vectors"] = np.split(self.vectors("line", *both), [titles])
-            table["step_vectors"] = self.vectors("step", table["step_ids"], table["step_lengths"])
+            with self.lock:
+                self.follow_weights()
+                table["title_vectors"], table["line_vectors"] = np.split(self.vectors("line", *both), [titles])
+                table["step_vectors"] = self.vectors("step", table["step_ids"], table["step_lengths"])
             outputs = dict(self.backend.compose(table))
             has_text = np.array([bool(recipe.lines) for recipe in serialized])
             outputs["z_final"] = outputs["z_final"] * has_text[:, None]
@@ -102,8 +112,9 @@ class Analyzer:
 
     def project_texts(self, texts: Sequence[str]) -> np.ndarray:
         """Any texts in the space where `reconstruction` begins: the decoder's estimate of a recipe's title."""
-        self.follow_weights()
-        vectors = self.vectors("line", *tokenize(self.tokenizer, list(texts)))
+        with self.lock:
+            self.follow_weights()
+            vectors = self.vectors("line", *tokenize(self.tokenizer, list(texts)))
         normalised = (vectors - vectors.mean(1, keepdims=True)) / np.sqrt(vectors.var(1, keepdims=True) + 1e-5)
         centre, axes = self.backend.title_projection()
         return (normalised - centre) @ axes

@@ -1,10 +1,11 @@
 from dataclasses import field
 from typing import Any, ClassVar
 
-from transformers import AutoConfig, PreTrainedConfig
-from transformers.configuration_utils import SubConfigSpec
+from transformers import AutoConfig, configuration_utils
 
-from .format_version import FORMAT_VERSION, check_format_version
+from .format_version import FORMAT_VERSION, check_format_version, require_transformers
+
+require_transformers()  # before any name that an older release lacks
 
 LOSSES = ("reconstruction", "nutriments", "tags", "category", "servings", "grounding")
 SUMMARY_WIDTHS = {"title": 128, "line": 48, "step": 16}
@@ -12,11 +13,13 @@ DROPOUT = 0.2
 OUTLIER_THRESHOLD = 0.05
 
 
-class RecipeConfig(PreTrainedConfig):
+class RecipeConfig(configuration_utils.PreTrainedConfig):
     """Everything but the weights. docs/model.md describes the fields."""
 
     model_type = "recipe"
-    sub_configs_defaults: ClassVar = {"encoder_config": SubConfigSpec(AutoConfig, model_type="bert")}
+    sub_configs_defaults: ClassVar = {
+        "encoder_config": configuration_utils.SubConfigSpec(AutoConfig, model_type="bert")
+    }
     keys_to_ignore_at_inference: ClassVar = ["losses", "line_familiarity", "line_nutriments"]
 
     format_version: int = FORMAT_VERSION
@@ -65,6 +68,14 @@ class RecipeConfig(PreTrainedConfig):
         parts = (self.meaning_dim, self.ingredients_dim, self.phrases_dim, len(self.channels), 3, self.profile_dim)
         self.projection_dim = sum(parts)
         self.summary_dim = sum(self.summary_widths.values()) + len(self.channels)
+
+    @classmethod
+    def from_pretrained(cls, *arguments: Any, **options: Any) -> Any:  # type: ignore[override]
+        loaded = super().from_pretrained(*arguments, **options)
+        if options.get("_from_pipeline", "") is None and isinstance(loaded, cls):
+            # `pipeline` was given no task, and infers one only where there is no second.
+            getattr(loaded, "custom_pipelines", {}).pop("feature-extraction", None)
+        return loaded
 
 
 RecipeConfig.register_for_auto_class()

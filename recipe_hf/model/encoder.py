@@ -85,7 +85,7 @@ def encode_segments(encoder: Any, ids: np.ndarray, lengths: np.ndarray, config: 
     # The other types count positions, or build their masks, in ways of their own.
     if encoder.config.model_type == "bert" and 0 < len(ids) + 2 * len(lengths) <= MOST_TOKENS_IN_A_ROW:
         return encode_row(encoder, one_row(cut), vectors)
-    parts = [[torch.from_numpy(array).to(device, non_blocking=True) for array in block] for block in cut]
+    parts = [[torch.from_numpy(array).to(device) for array in block] for block in cut]
     embedded = embed_together(encoder, [input_ids for input_ids, *_ in parts])
     for (input_ids, mask, segments, shares), rows in zip(parts, embedded, strict=True):
         vectors.index_add_(0, segments, encode_block(encoder, input_ids, mask, rows) * shares[:, None])

@@ -14,6 +14,7 @@ from .composer import Composer, Composition
 from .configuration_recipe import RecipeConfig
 from .embedding import with_profile
 from .encoder import auto_class_for, encode_segments, first_layers
+from .errors import RecipeError
 from .heads import Heads, Readings
 from .linear import quicken_linears
 from .objectives import count_labels, loss_sums
@@ -79,7 +80,7 @@ class RecipeModel(WholeFolderMixin, PreTrainedModel):  # type: ignore[misc]
     def analyzer(self) -> Analyzer:
         """Predictions and embeddings for any number of recipes. It remembers the segments that it has encoded."""
         tokenizer = self.processor.tokenizer.backend_tokenizer
-        return Analyzer(self.config, tokenizer, TorchBackend(self.eval()), self.contents)
+        return Analyzer(self.config, tokenizer, TorchBackend(self), self.contents)
 
     def encode(self, role: str, ids: np.ndarray, lengths: np.ndarray) -> Tensor:
         """Segment vectors: (segments, hidden). Steps leave the encoder after `step_layers` layers."""
@@ -109,6 +110,11 @@ class RecipeModel(WholeFolderMixin, PreTrainedModel):  # type: ignore[misc]
         A role whose `{role}_vectors` are given is not encoded again. `label_counts` are the losses' divisors where
         this batch is only a part of an optimizer step.
         """
+        if "input_ids" in table:
+            raise RecipeError(
+                "A recipe model takes what its `AutoProcessor` returns, not a tokenizer's `input_ids`. "
+                "Give `pipeline` the model's name and trust_remote_code=True, or call `model.analyzer().embed`."
+            )
         for role in ROLES:
             if f"{role}_vectors" not in table:
                 ids, lengths = (table[f"{role}_{part}"].cpu().numpy() for part in ("ids", "lengths"))

@@ -1,10 +1,11 @@
-"""For inference on x86: linear layers whose weights are laid out for oneDNN once, and not in every call."""
+"""A view of a model for inference. On x86, its weights are laid out for oneDNN once, and not in every call."""
 
 import copy
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from .linear import Linear, as_rows
 
@@ -24,13 +25,30 @@ class PackedLinear(nn.Linear):
         return product[:count].view(*input.shape[:-1], self.out_features)
 
 
-def packed_view(module: Any) -> Any:
-    """It computes what `module` does with today's weights, without gradients. `module` is untouched."""
+class PlainGelu(TorchFunctionMode):
+    """Keeps GELU from oneDNN, in this thread alone. `torch.backends.mkldnn.flags` would switch the whole process."""
+
+    def __torch_function__(self, function: Any, types: Any, arguments: Any = (), options: Any = None) -> Any:
+        if function is nn.functional.gelu and arguments[0].is_cpu:
+            return arguments[0] * torch.special.ndtr(arguments[0])
+        return function(*arguments, **options or {})
+
+
+def inference_view(module: Any, packed: bool) -> Any:
+    """It computes what `module` does in evaluation mode, with today's weights. `module` is untouched.
+
+    Without `packed`, its linear layers keep away from oneDNN.
+    """
     view = copy.copy(module)
-    view._modules = {name: None if child is None else packed_view(child) for name, child in module._modules.items()}
-    if CAN_PACK and type(module) is Linear:
+    view.training = False
+    view._modules = {
+        name: None if child is None else inference_view(child, packed) for name, child in module._modules.items()
+    }
+    if type(module) is Linear:
         weight = module.weight.detach()
-        if weight.is_cpu and weight.dtype == torch.float32 and weight.numel() >= LEAST_WEIGHTS:
+        if not packed:
+            view.__class__ = nn.Linear
+        elif CAN_PACK and weight.is_cpu and weight.dtype == torch.float32 and weight.numel() >= LEAST_WEIGHTS:
             view.__class__ = PackedLinear
             view.packed = torch.ops.mkldnn._reorder_linear_weight(weight, USUAL_ROWS)
     return view

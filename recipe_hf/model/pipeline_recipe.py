@@ -1,8 +1,9 @@
-"""`pipeline("recipe-analysis")`."""
+"""`pipeline("recipe-analysis")` and `pipeline("feature-extraction")`."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+import torch
 from transformers import Pipeline
 
 from .analyzer import Chunk
@@ -55,3 +56,18 @@ class RecipePipeline(Pipeline):
 
     def push_to_hub(self, repo_id: str, **options: Any) -> Any:  # type: ignore[override]
         return self.model.push_to_hub(repo_id, **options)
+
+
+class RecipeEmbeddingPipeline(RecipePipeline):
+    """`z_final` for each recipe, shaped (1, projection_dim) as transformers shapes the output of a pooling model."""
+
+    def _sanitize_parameters(  # type: ignore[override]
+        self, return_tensors: bool | None = None, truncation: bool | None = None
+    ) -> tuple[dict[str, bool], ...]:
+        """All text is read in windows, so `truncation` has no effect."""
+        return {}, {}, {} if return_tensors is None else {"return_tensors": return_tensors}
+
+    def postprocess(self, chunks: Iterable[Chunk], return_tensors: bool = False) -> Iterator[Any]:  # type: ignore[override]
+        for chunk in chunks:
+            for embedding in chunk.outputs["z_final"][:, None]:
+                yield torch.from_numpy(embedding) if return_tensors else embedding.tolist()

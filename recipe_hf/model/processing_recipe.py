@@ -1,20 +1,40 @@
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from transformers import BatchFeature, PreTrainedTokenizerFast, ProcessorMixin
+from transformers.utils import cached_file
 
-from .errors import RecipeError
+from .errors import HubError, RecipeError, explaining_hub_errors
+from .format_version import require_transformers
 from .inputs import RecipeLike
 from .ngrams import with_ngrams
 from .serializing import serialize_all
+from .shipped_code import name_all_imports
 from .tables import build_table
-from .uploading import upload, upload_options
+from .uploading import TOKENIZER_FILES, upload, upload_options
+
+require_transformers()
 
 HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "proxies", "revision", "subfolder", "token")
 
 
 def hub_options(options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: options[name] for name in HUB_OPTIONS if options.get(name) is not None}
+
+
+def find_file(name: Any, file: str, hub: Mapping[str, Any]) -> Path | None:
+    """A file of a folder or repository. None if it has no such file, and an error if the Hub does not say."""
+    try:
+        with explaining_hub_errors(name):
+            path = cached_file(name, file, **hub)
+    except HubError:
+        raise
+    except OSError as error:
+        if error.errno:  # of this machine's disk
+            raise
+        return None
+    return Path(path) if path else None
 
 
 class RecipeProcessor(ProcessorMixin):
@@ -38,10 +58,14 @@ class RecipeProcessor(ProcessorMixin):
         # The generic class runs tokenizer.json as it stands. An encoder's own class would rebuild it, and would
         # make do with an empty vocabulary if the file were missing.
         name = pretrained_model_name_or_path
+        # Given a Hub name, the tokenizer's loader would take a failed download for a file that does not exist.
+        found = {file: find_file(name, file, hub_options(options)) for file in TOKENIZER_FILES}
+        if not (path := found["tokenizer.json"]):
+            raise RecipeError(f"{name} has no tokenizer.json.")
         try:
-            return cls(PreTrainedTokenizerFast.from_pretrained(name, **hub_options(options)))
+            return cls(PreTrainedTokenizerFast.from_pretrained(path.parent))
         except Exception as error:  # `tokenizers` raises the bare class
-            raise RecipeError(f"The tokenizer.json of {name} is missing or damaged.") from error
+            raise RecipeError(f"The tokenizer.json of {name} is damaged.") from error
 
     def save_pretrained(self, save_directory: Any, **options: Any) -> Any:  # type: ignore[override]
         pushing = upload_options(save_directory, options)
@@ -49,6 +73,7 @@ class RecipeProcessor(ProcessorMixin):
         for name in [name for name in settings if name.endswith(("_file", "_path")) or name in HUB_OPTIONS]:
             del settings[name]  # where it was loaded from
         files = super().save_pretrained(str(save_directory))
+        name_all_imports(Path(save_directory, Path(__file__).name))
         if pushing:
             self.push_to_hub(**pushing)
         return files

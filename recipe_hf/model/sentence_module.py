@@ -1,17 +1,23 @@
 """The one module of `SentenceTransformer(name, trust_remote_code=True)`."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from functools import partial
 from importlib import import_module
 from typing import Any
 
 import torch
+from transformers.utils.versions import require_version
 
 from .analyzer import RECIPES_PER_CHUNK
+from .configuration_recipe import RecipeConfig  # noqa: F401  (it refuses an old transformers in plain words)
 from .errors import RecipeError
 from .inputs import RecipeLike
 from .modeling_recipe import RecipeModel
 
+require_version(
+    "sentence-transformers>=6.3", "A recipe model needs it. Run: pip install --upgrade sentence-transformers"
+)
 # transformers reads an import statement in any shipped file as a requirement of the whole model.
 InputModule: Any = import_module("sentence_transformers.base.modules").InputModule
 
@@ -53,7 +59,10 @@ class RecipeModule(InputModule):
         owner.push_to_hub = partial(type(owner).push_to_hub, owner, private=True)
 
     def save(self, output_path: str, *_: Any, **__: Any) -> None:
-        self.model.save_pretrained(output_path)
+        # sentence-transformers writes the card that it loaded, and in a push leaves it out where the Hub has one.
+        model = copy.copy(self.model)
+        model.card = None
+        model.save_pretrained(output_path)
 
     @classmethod
     def load(cls, model_name_or_path: str, **given: Any) -> "RecipeModule":

@@ -5,14 +5,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
-from huggingface_hub.errors import HFValidationError
-from safetensors import SafetensorError
-from transformers import AutoTokenizer, PreTrainedConfig
+from transformers import AutoTokenizer
 
 from ..inference.loading import load_model, quiet_loading
+from ..inference.model_identity import config_folder, read_config
 from ..model.encoder import auto_class_for
-from ..model.errors import RecipeError
+from ..model.errors import HubError, RecipeError, hub_fault
 from ..model.modeling_recipe import RecipeModel
+from ..model.processing_recipe import find_file
+from ..model.saving import weight_files
+from ..model.uploading import TOKENIZER_FILES
 from .cache import fingerprint
 
 WINDOW = 128
@@ -27,18 +29,18 @@ class Base(NamedTuple):
     fingerprint: str
 
 
-def load_base(name: str, token: str | None) -> Base:
+def load_base(name: str, token: str | None, revision: str | None = None) -> Base:
     try:
-        settings, _ = PreTrainedConfig.get_config_dict(name, token=token)
-    except (OSError, HFValidationError):
-        settings = {}
-    if "model_type" not in settings:
-        raise RecipeError(f"--model_name_or_path {name} is neither a model folder nor a model that the Hub serves.")
-    previous = load_model(name, token=token, dtype=torch.float32) if settings["model_type"] == "recipe" else None
+        folder = config_folder(name, revision, token)
+        settings = read_config(name, folder)
+    except RecipeError as error:
+        raise RecipeError(f"--model_name_or_path: {error}") from None
+    hub = {"token": token, "revision": None if Path(name).is_dir() else folder.name}
+    previous = load_model(name, dtype=torch.float32, **hub) if settings["model_type"] == "recipe" else None
     if previous:
         encoder, tokenizer = previous.encoder, previous.processor.tokenizer
     else:
-        encoder, tokenizer = load_encoder(name, settings["model_type"], token)
+        encoder, tokenizer = load_encoder(name, settings["model_type"], hub)
     hub_name = name if not Path(name).exists() else previous.config.base_model if previous else None
     for config in (encoder.config, tokenizer):
         config.name_or_path = hub_name or ""
@@ -49,14 +51,21 @@ def load_base(name: str, token: str | None) -> Base:
     return Base(encoder, tokenizer, previous, hub_name, fingerprint([described, vocabulary], *arrays))
 
 
-def load_encoder(name: str, model_type: str, token: str | None) -> tuple[Any, Any]:
+def load_encoder(name: str, model_type: str, hub: dict[str, Any]) -> tuple[Any, Any]:
     auto_class = auto_class_for(model_type)
+    # transformers takes a failed download of these for a file that does not exist, and makes do without it.
+    if not weight_files(name, None, hub):
+        find_file(name, "pytorch_model.bin", hub)
+    for file in TOKENIZER_FILES:
+        find_file(name, file, hub)
     with quiet_loading():
-        options = {"token": token, "trust_remote_code": False}
+        options = hub | {"trust_remote_code": False}
         try:
             encoder, report = auto_class.from_pretrained(name, dtype=torch.float32, output_loading_info=True, **options)
             tokenizer = AutoTokenizer.from_pretrained(name, **options)
-        except (OSError, RuntimeError, SafetensorError, ValueError) as error:
+        except Exception as error:  # `tokenizers` raises the bare class
+            if fault := hub_fault(name, error):
+                raise HubError(fault) from None
             raise RecipeError(f"The encoder {name} cannot be loaded: {' '.join(str(error).split())}") from None
     if getattr(encoder.config, "is_decoder", False):
         raise RecipeError(f"{name} is a decoder, and cannot be the encoder.")

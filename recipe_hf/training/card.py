@@ -10,6 +10,7 @@ import jinja2
 import yaml
 
 from ..evaluation.figures import describe, format_number
+from ..model.card_merging import stamped
 
 # A wheel holds the template beside this file, and a checkout at its root.
 TEMPLATE_FOLDERS = (Path(__file__).parent, Path(__file__).parents[2])
@@ -70,9 +71,10 @@ def render_card(config: Any, facts: RunFacts) -> str:
         keep_trailing_newline=True,
     )
     environment.filters |= {"text": as_text, "names": list_names}
-    return environment.get_template("model_card.md").render(
+    text = environment.get_template("model_card.md").render(
         metadata=yaml.safe_dump(metadata, sort_keys=False, allow_unicode=True, width=math.inf).rstrip(),
         config=config,
         facts=facts,
         figures=[(describe(key), format_number(value)) for key, value in figures.items()],
     )
+    return stamped(text)

@@ -104,7 +104,10 @@ def push_model(model: Any, folder: Path, destination: Destination, **options: An
 def push_finished(folder: Path, destination: Destination, commit_message: str | None = None) -> None:
     """Loads the model and pushes that, so a broken folder is refused and its other files stay where they are."""
     model = load_model(str(folder))
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(record=True) as notices:
+        warnings.filterwarnings("always", "The card of")
         warnings.filterwarnings("ignore", r"\S+ exists and is")  # `check_can_push` has said so
         commit = push_model(model, folder, destination, commit_message=commit_message)
+    for notice in notices:
+        print(f"warning: {notice.message}", file=sys.stderr)
     print(f"Published {commit.repo_url}", file=sys.stderr)

@@ -97,7 +97,8 @@ def test_an_export_holds_no_local_path(export_dir, tmp_path_factory):
 
 def test_int8_on_a_model_per_100g_with_no_tags_or_categories(encoder_dir, recipes, tmp_path):
     bare = [{**recipe, "tags": None, "category": None, "basis": "per_100g"} for recipe in load_starter()[::5]]
-    assert train(encoder_dir, write_jsonl(tmp_path / "bare.jsonl", bare), tmp_path / "model") == 0
+    bare_file = write_jsonl(tmp_path / "bare.jsonl", bare)
+    assert train(encoder_dir, bare_file, tmp_path / "model", "--allow_unusual_labels") == 0
     assert run("export", tmp_path / "model", "--output", tmp_path / "int8", "--precision", "int8") == 0
     export = load_analyzer(tmp_path / "int8")
     together = export.embed(recipes)
@@ -147,13 +148,23 @@ def test_other_files_are_never_replaced(model_dir, copy, capsys):
         (exported.DESCRIPTION_FILE, lambda b: b.replace(b'"format_version": ', b'"format_version": 9'), "Upgrade"),
         (exported.DESCRIPTION_FILE, lambda b: b[:50], "is damaged"),
         (exported.WEIGHTS_FILE, lambda b: b[:50], "weights.bin is missing or incomplete"),
-        (exported.COMPOSER_FILE, lambda b: bytes(len(b)), "cannot be opened"),
+        (exported.COMPOSER_FILE, lambda b: bytes(len(b)), "composer.onnx is damaged"),
+        (exported.WEIGHTS_FILE, lambda b: b[:-4096] + bytes(4096), "weights.bin is damaged"),
+        (exported.WEIGHTS_FILE, lambda b: b[:9] + bytes([b[9] ^ 1]) + b[10:], "weights.bin is damaged"),
+        (exported.TOKENIZER_FILE, lambda b: b.replace(b'"salt"', b'"sal_"'), "tokenizer.json is damaged"),
     ],
 )
 def test_a_damaged_or_newer_export_is_refused(copy, train_file, capsys, name, change, message):
     (copy / name).write_bytes(change((copy / name).read_bytes()))
     assert run("predict", copy, train_file) == 1
     assert message in capsys.readouterr().err
+
+
+def test_an_export_has_no_revision_and_only_the_cpu(export_dir, train_file, capsys):
+    assert load_analyzer(export_dir, device="cpu").embed("Tea").any()
+    for flags, message in ((("--device", "cuda"), "runs on the CPU"), (("--revision", "trial"), "no revision")):
+        assert run("predict", export_dir, train_file, *flags) == 1
+        assert message in capsys.readouterr().err
 
 
 def test_a_missing_extra_is_named(model_dir, export_dir, train_file, tmp_path, monkeypatch, capsys):

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 sys.modules["recipe_hf"] = None  # importing it now fails
@@ -34,6 +35,9 @@ def by_sentence_transformer(name):
     return encoder.encode(recipes, batch_size=5), encoder.save
 
 
+with suppress(OSError):  # the Hub fails once, on a file that only other files import
+    by_model("cook/by_model")
+    raise SystemExit("The download did not fail.")
 sys.modules["sentence_transformers"] = None  # the other two routes must not need it
 for route in (by_model, by_pipeline):
     for source, name in (("hub", f"cook/{route.__name__}"), ("folder", "recipe-model")):
@@ -48,6 +52,11 @@ for route in (by_model, by_pipeline, by_sentence_transformer):
         embeddings[f"{route.__name__} {folder.name}"], _ = route(str(folder))
 np.savez("embeddings.npz", **embeddings)
 
+features = pipeline("feature-extraction", model="cook/by_pipeline", trust_remote_code=True)
+facts["features"] = features(recipes)
+facts["features_of_a_text"] = features(recipes[-1], return_tensors=True).tolist()
+facts["usual_task"] = pipeline(model="cook/by_pipeline", trust_remote_code=True).task
+
 scopes = {}
 for page, code in json.loads(Path("snippets.json").read_text()).items():
     exec(code, scopes.setdefault(page, {}))
@@ -58,5 +67,6 @@ facts["suits_breakfast"] = using["suits_breakfast"].tolist()
 facts["encoder_gradient"] = sum(float(w.grad.abs().sum()) for w in using["model"].encoder.parameters())
 
 using["encoder"].push_to_hub("cook/from-sentence-transformers")
+using["encoder"].push_to_hub("cook/edited", exist_ok=True)
 using["analyze"].push_to_hub("cook/from-pipeline")
 Path("facts.json").write_text(json.dumps(facts))

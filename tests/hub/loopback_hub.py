@@ -27,7 +27,7 @@ class Repository:
         return hashlib.sha1(repr((id(self), branch, len(self.commits))).encode()).hexdigest()
 
     def branch_of(self, revision):
-        return next(branch for branch in self.branches if revision in (branch, self.sha(branch)))
+        return next((branch for branch in self.branches if revision in (branch, self.sha(branch))), None)
 
 
 class Hub(ThreadingHTTPServer):
@@ -36,6 +36,8 @@ class Hub(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repositories, self.large_files, self.paths = {}, {}, []
         self.refuses_commits = False
+        self.failing_once = set()  # patterns of paths
+        self.refusals = {}  # for a pattern of paths, the status and the error code to answer with
 
 
 REPO = r"(?P<name>[^/]+/[^/]+?)"
@@ -64,6 +66,12 @@ class Handler(BaseHTTPRequestHandler):
         self.server.paths.append(path)
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.role = ROLES.get(self.headers.get("Authorization"))
+        if failing := {each for each in self.server.failing_once if re.fullmatch(each, path)}:
+            self.server.failing_once -= failing
+            return self.reply({"error": "Refused"}, 403)
+        for pattern, (status, code) in self.server.refusals.items():
+            if re.search(pattern, path):
+                return self.reply({"error": "Refused"}, status, {"X-Error-Code": code} if code else {})
         for action, pattern in ROUTES.items():
             if match := re.fullmatch(pattern, path):
                 parts = match.groupdict()
@@ -71,7 +79,10 @@ class Handler(BaseHTTPRequestHandler):
                     self.name = parts.pop("name")
                     self.repository = self.server.repositories.get(self.name)
                     if not self.repository or (self.repository.private and not self.role):
-                        return self.reply({"error": "Not found"}, 404, {"X-Error-Code": "RepoNotFound"})
+                        status = 404 if self.role else 401
+                        return self.reply({"error": "Not found"}, status, {"X-Error-Code": "RepoNotFound"})
+                    if not self.repository.branch_of(parts.get("revision") or "main"):
+                        return self.reply({"error": "Not found"}, 404, {"X-Error-Code": "RevisionNotFound"})
                 if self.command == "POST" and self.role != "write":
                     return self.reply({"error": "Forbidden"}, 403)
                 return getattr(self, action)(**parts)

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 import torch
 from datasets import Dataset
-from loopback_hub import WRITE_TOKEN
+from loopback_hub import WRITE_TOKEN, Repository
 from tiny import write_jsonl
 
 from recipe_hf.cli import main
@@ -47,6 +47,9 @@ def test_every_route_works_without_the_package(hub, model_dir, encoder_dir, reci
     using = [code for code in snippets((DOCS / "using.md").read_text()) if "recipe_hf" not in code]
     pages = {"card": snippets(published["README.md"].decode()), "using": using}
     (tmp_path / "snippets.json").write_text(json.dumps({page: "\n".join(codes) for page, codes in pages.items()}))
+    hub.failing_once.add(r"/cook/by_model/resolve/.+/numerals\.py")
+    edited = hub.repositories["cook/edited"] = Repository(private=True)
+    edited.files["README.md"] = b"# Our own card\n"
 
     run_python(hub, tmp_path, Path(__file__).with_name("downstream_user.py"))
 
@@ -67,6 +70,10 @@ def test_every_route_works_without_the_package(hub, model_dir, encoder_dir, reci
     assert facts["card_name"] == "cook/soups" and facts["card_gap"] < 1e-5
     assert facts["suits_breakfast"][0] < 0.5 < facts["suits_breakfast"][1]
     assert facts["encoder_gradient"] > 0
+    np.testing.assert_allclose(facts["features"], expected[:, None], atol=1e-5)
+    np.testing.assert_allclose(facts["features_of_a_text"], expected[-1:], atol=1e-5)
+    assert facts["usual_task"] == "recipe-analysis"
+    assert edited.files["README.md"] == b"# Our own card\n" and "model.safetensors" in edited.files
     for name in ("cook/from-sentence-transformers", "cook/from-pipeline"):
         assert hub.repositories[name].private
         assert set(hub.repositories[name].files) >= set(published)

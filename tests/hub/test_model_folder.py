@@ -1,5 +1,7 @@
+import importlib.metadata
 import json
 import os
+import runpy
 import shutil
 
 import pytest
@@ -94,3 +96,12 @@ def test_a_local_encoder_leaves_no_path_and_reads_the_same(model, tmp_path):
         assert b"private-place" not in file.read_bytes() and b"hf_private" not in file.read_bytes(), file.name
     loaded = RecipeProcessor.from_pretrained(tmp_path / "saved")
     assert loaded.tokenizer.backend_tokenizer.encode("Leeks").ids == [2, 5, 6, 3]
+
+
+@pytest.mark.filterwarnings("ignore:.*found in sys.modules")
+@pytest.mark.parametrize("entry", ["configuration_recipe", "processing_recipe"])
+def test_an_older_transformers_is_told_what_to_install(entry, monkeypatch):
+    monkeypatch.setattr(importlib.metadata, "version", lambda _: "4.57.1")
+    monkeypatch.delattr("transformers.configuration_utils.SubConfigSpec")
+    with pytest.raises(ImportError, match=r"pip install --upgrade 'transformers>=5\.27'"):
+        runpy.run_module(f"recipe_hf.model.{entry}")

@@ -12,6 +12,7 @@ from recipe_hf.inference.loading import load_model
 from recipe_hf.model.errors import RecipeError
 from recipe_hf.training import run
 from recipe_hf.training.arguments import RecipeTrainingArguments
+from recipe_hf.training.card import RunFacts, render_card
 
 NOT_CODE = {
     *("README.md", "config.json", "model.safetensors", "modules.json", "contents.txt"),
@@ -137,6 +138,42 @@ def test_new_shards_replace_earlier_weights(hub, model):
     model.push_to_hub("cook/soups", max_shard_size="2MB", tags=["soup"])
     assert "model.safetensors" not in repository.files and "LICENSE" in repository.files
     assert "\n- soup\n" in load_model("cook/soups").card
+
+
+def test_a_push_keeps_what_was_added_to_the_hubs_card(hub, model, model_dir, capsys):
+    model.card = render_card(model.config, RunFacts(7777, 1, {"calories_mae": 88.8}, is_starter=False))
+    model.push_to_hub("cook/soups")
+    files = hub.repositories["cook/soups"].files
+    added = b"license: mit\nextra_gated_prompt: Ask first\n"
+    files["README.md"] = files["README.md"].replace(b"---\n", b"---\n" + added, 1) + b"\nBy Oma.\n"
+    assert push(model_dir, "cook/soups") == 0
+    card = files["README.md"]
+    assert added in card and b"By Oma." in card and b"tags_map" in card and b"7,777" not in card
+
+    files["README.md"] = own = b"---\r\nlicense: mit\r\n---\r\n# Our own card\r\n"
+    assert push(model_dir, "cook/soups") == 0
+    assert files["README.md"] == own and "warning: The card of cook/soups keeps" in capsys.readouterr().err
+
+    hub.refusals[r"resolve/.+/README\.md"] = 403, None
+    assert push(model_dir, "cook/soups") == 1
+    assert files["README.md"] == own
+
+
+def test_an_older_models_code_goes_and_the_users_stays(hub, model, tmp_path):
+    older = {
+        "modeling_recipe.py": b"from .gone import x\nfrom .errors import y\n",
+        "gone.py": b"from .gone_too import z\n",
+        "gone_too.py": b"",
+        "my_script.py": b"from .gone import x\n",
+    }
+    hub.repositories["cook/soups"] = Repository(private=True, branches={"main": dict(older)})
+    (folder := tmp_path / "older").mkdir()
+    for name, content in older.items():
+        (folder / name).write_bytes(content)
+    model.save_pretrained(folder, push_to_hub=True, repo_id="cook/soups")
+    published = set(hub.repositories["cook/soups"].files)
+    assert published == {path.name for path in folder.iterdir()} > {"errors.py"}
+    assert published & set(older) == {"modeling_recipe.py", "my_script.py"}
 
 
 def test_a_broken_folder_is_not_published(hub, model_dir, encoder_dir, tmp_path, capsys):

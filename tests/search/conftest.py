@@ -30,7 +30,7 @@ def embedded_titles(tiny_analyzer, monkeypatch):
             titles.extend(recipe["title"] for recipe in recipes)
             return tiny_analyzer.chunks(recipes)
 
-    monkeypatch.setattr("recipe_hf.inference.collection.load_analyzer", lambda _: Watched())
+    monkeypatch.setattr("recipe_hf.inference.collection.load_analyzer", lambda *_, **__: Watched())
     return titles
 
 

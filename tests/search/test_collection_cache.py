@@ -8,7 +8,7 @@ import pytest
 
 from recipe_hf.data.starter.corpus import load_starter
 from recipe_hf.inference import collection as collection_module
-from recipe_hf.inference import collection_cache, model_identity
+from recipe_hf.inference import collection_cache
 from recipe_hf.inference.collection import Collection
 from recipe_hf.inference.collection_arrays import unit_rows
 from recipe_hf.inference.collection_cache import ArrayCache
@@ -65,13 +65,6 @@ def test_other_weights_or_code_are_never_served_old_arrays(model_dir, cookbook, 
     assert is_embedded()
 
 
-def test_a_hub_model_is_known_by_its_commit(model_dir, tmp_path, monkeypatch):
-    snapshot = tmp_path / "snapshots" / "abc123"
-    snapshot.mkdir(parents=True)
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda _, name: shutil.copy(model_dir / name, snapshot))
-    assert model_identity.identify("someone/model").fingerprint == "abc123"
-
-
 def test_a_folder_with_another_model_is_refused(tmp_path, cookbook):
     (tmp_path / "config.json").write_text(json.dumps({"model_type": "bert"}))
     with pytest.raises(RecipeError, match="not a recipe model"):
@@ -85,6 +78,18 @@ def test_a_damaged_entry_is_made_again(model_dir, cookbook, cache_folder, damage
     entry.write_bytes(damage(entry.read_bytes()))
     np.testing.assert_equal(Collection(model_dir, cookbook[:5]).arrays, before)
     assert ArrayCache().read(entry.stem)
+
+
+def test_no_flipped_bit_is_served_or_raises(cache_folder):
+    cache, key = ArrayCache(), "a" * 64
+    cache.write(key, {"z_final": np.ones((3, 2)), "titles": np.arange(4)})
+    assert set(cache.read(key)) == {"z_final", "titles"}
+    (entry,) = cache_folder.iterdir()
+    content = entry.read_bytes()
+    for place, byte in enumerate(content):
+        with entry.open("r+b") as file:
+            file.write(content[:place] + bytes([byte ^ 1 << place % 8]))
+        assert cache.read(key) is None
 
 
 def test_entries_are_private_numbers(model_dir, cookbook, cache_folder):

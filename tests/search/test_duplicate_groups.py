@@ -4,7 +4,7 @@ import pytest
 from recipe_hf.inference import neighbours
 from recipe_hf.inference.collection import Collection
 from recipe_hf.inference.collection_arrays import unit_rows
-from recipe_hf.inference.duplicates import THRESHOLD, duplicates
+from recipe_hf.inference.duplicates import MAX_REPRESENTATIVES, THRESHOLD, duplicates, join_groups
 from recipe_hf.inference.sameness import Dish, sameness
 
 STEPS = ["Whisk everything to a batter, fold in the fruit and bake in a muffin tin."]
@@ -67,6 +67,24 @@ def test_rewrites_are_grouped_among_other_recipes(model_dir, cookbook):
 def test_many_copies_make_one_group(model_dir):
     retitled = [MUFFINS | {"title": f"Batch {number}"} for number in range(15)]
     assert grouped(model_dir, [*[MUFFINS] * 30, *retitled, *[DOUBLED] * 30]) == [list(range(1, 76))]
+
+
+def test_near_copies_cost_a_bounded_number_of_comparisons_each(model_dir, monkeypatch):
+    calls = []
+    monkeypatch.setattr("recipe_hf.inference.duplicates.sameness", lambda *pair: calls.append(1) or sameness(*pair))
+    copies = [MUFFINS | {"title": f"Muffins {number}"} for number in range(400)]
+    groups = grouped(model_dir, copies)
+    assert sum(map(len, groups)) == len(copies) and len(groups[0]) > 4 * MAX_REPRESENTATIVES
+    assert len(calls) < 2 * MAX_REPRESENTATIVES * len(copies)
+
+
+def test_a_large_group_does_not_drift():
+    def score(one, other):
+        return 1 - abs(one - other) / 2000
+
+    groups = join_groups(1000, [(dish, dish + 1) for dish in range(999)], score, threshold=0.9)
+    assert [len(group.members) for group in groups] == [201] * 4 + [196]
+    assert all(group.least_score == score(min(group.members), max(group.members)) for group in groups)
 
 
 def test_a_chain_of_small_changes_does_not_join_its_ends(model_dir):
