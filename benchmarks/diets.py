@@ -2,7 +2,7 @@
 
     python -m benchmarks.diets MODEL LABELLED.jsonl
 
-Each record has `contains` and `may_contain`: lists of the names that a prediction's `contains` has. A claim is false if the
+Each record has `contains` and `may_contain`: lists of the verdicts' names. A claim is false if the
 recipe contains what the diet rules out. What it only may contain counts neither way.
 """
 

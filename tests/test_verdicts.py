@@ -138,6 +138,9 @@ DOUBTS = """
     2 🥚 => egg?
     2 Zorblax apples (from the Quux market) => -meat -nuts
     For serving grated Parmesan => dairy?
+    1 cup coconut cream or cream => dairy?
+    1 cup oat milk/milk => dairy?
+    2 cups gluten-free and plain flour => gluten?
     1 lemon tart => gluten?
     3 tbsp fat => dairy? pork? -gluten
 """

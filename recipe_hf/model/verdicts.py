@@ -116,7 +116,7 @@ def completed(contents: Contents, items: list[Item]) -> list[Item]:
             inverted = contents.terms.get((*words, earlier[-1])) if item.link.name == OPEN else None
             shared = contents.terms.get((earlier[-1], words[-1]))
             is_parallel = item.is_choice or item.link.name == AND
-            if item.is_choice and earlier[-len(words) :] == words:
+            if item.link.name == SLASH and words == earlier[-1:] and not item.terms[-1].yes:
                 continue  # "chicken stock / broth"
             if inverted and inverted.role is Role.FOOD and before.terms[-1].name == earlier[-1:]:
                 before.terms[-1] = inverted
@@ -132,19 +132,15 @@ def completed(contents: Contents, items: list[Item]) -> list[Item]:
 
 
 def with_qualifiers_first(items: list[Item]) -> list[Item]:
-    """ "soy sauce (gluten-free)" and "vegan, gluten-free bread". Not "gluten-free if needed", which is a choice."""
+    """For "soy sauce (gluten-free)" and "vegan, gluten-free bread". "Gluten-free if needed" is only a choice."""
     for place, (before, item) in enumerate(pairwise(items), 1):
-        following = items[place + 1 : place + 2]
-        is_last = not following or (item.is_aside and not following[0].is_aside)
-        if (
-            is_last
-            and item.link.role is Role.MARK
-            and not item.is_choice
-            and all(term.role is Role.FREE for term in item.terms)
-        ):
+        is_beside = item.link.role is Role.MARK and not item.is_choice
+        is_last = place + 1 == len(items) or (item.is_aside and not items[place + 1].is_aside)
+        qualifiers = [term for term in before.terms if term.role is Role.FREE]
+        if is_beside and is_last and all(term.role is Role.FREE for term in item.terms):
             next((each for each in items[place - 1 :: -1] if each.has(*FOODS)), before).terms[:0] = item.terms
-        elif place == 1 and not item.is_choice and before.terms[-1].role is Role.FREE and not before.has(*FOODS):
-            item.terms[:0] = [term for term in before.terms if term.role is Role.FREE]
+        elif place == 1 and not before.has(*FOODS) and not item.is_choice and item.terms[0].role is Role.FREE:
+            item.terms[:0] = qualifiers
     return items
 
 
@@ -157,10 +153,8 @@ def items_hold(contents: Contents, items: list[Item]) -> Holds | None:
         if groups and item.is_remark:
             continue
         is_unknown = hides_food(contents, item, follows_food=bool(groups))
-        is_alternative, follows_food = (
-            item.is_choice and (follows_food or item.is_aside),
-            is_unknown or item.has(*FOODS),
-        )
+        is_alternative = item.is_choice and (follows_food or item.is_aside)
+        follows_food = is_unknown or item.has(*FOODS)
         if not follows_food:
             doubted |= union(term.yes for term in item.terms if term.role is Role.FREE)  # "gluten-free if needed"
             follows_food = bool(groups) and item.link.name != AND  # a remark on that food
@@ -185,17 +179,13 @@ def line_holds(contents: Contents, line: str) -> Holds | None:
     read = read_known_line(line)
     if read.is_heading and _SURE_HEADING.match(line):
         return None
-    items = with_qualifiers_first(
-        completed(contents, split_items(contents.find(contents.words(_PART_OF_DISH.sub("", line)))))
-    )
-    holds = items_hold(contents, items)
-    if read.is_heading or (
-        not read.amount and _FOOTNOTE.match(line)
-    ):  # it may be a food that was taken for one: "For serving grated Parmesan"
+    terms = contents.find(contents.words(_PART_OF_DISH.sub("", line)))
+    holds = items_hold(contents, with_qualifiers_first(completed(contents, split_items(terms))))
+    if read.is_heading or (not read.amount and _FOOTNOTE.match(line)):
+        # It may be a food that was taken for a heading: "For serving grated Parmesan".
         return Holds(0, holds.maybe) if holds and 0 < holds.maybe != contents.anything else None
     if holds is not None:
         return holds
-    terms = [term for item in items for term in item.terms]
     if not any(term.role is Role.UNKNOWN for term in terms):
         if alone := [term.maybe for term in terms if term.role is Role.ALONE]:
             return Holds(0, union(alone))
@@ -225,7 +215,7 @@ class Verdicts:
         return found
 
     def diets(self) -> list[str]:
-        return diets_without(self.contents, self.maybe)
+        return [diet for diet, labels in DIETS.items() if not self.maybe & self.contents.mask(labels)]
 
     def allow_tag(self, tag: str) -> bool:
         claim = claim_of(self.contents, tag)
@@ -234,10 +224,6 @@ class Verdicts:
     def allow_category(self, category: str) -> bool:
         """A sauce may well be filed under "Fish", but no dish with meat under "Vegetarian"."""
         return not claim_of(self.contents, category).free_of & self.maybe
-
-
-def diets_without(contents: Contents, maybe: int) -> list[str]:
-    return [diet for diet, labels in DIETS.items() if not maybe & contents.mask(labels)]
 
 
 class Claim(NamedTuple):
