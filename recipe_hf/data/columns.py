@@ -10,7 +10,7 @@ from ..model import limits
 from ..model.cells import is_unknown, key_of
 from ..model.errors import RecipeError
 from ..model.lists import lacks_amounts, read_literal, split_ingredients, split_outside_brackets
-from ..model.records import FIELD_BY_KEY, TEXT_FIELDS, USUAL_NAMES, field_named, is_measuring, part_named, rank_of
+from ..model.records import FIELD_BY_KEY, TEXT_FIELDS, USUAL_NAMES, field_named, is_amount_column, part_named, rank_of
 from .items import read_items
 from .layouts.known import USUAL, layout_for
 from .layouts.layout import Doubtful, Layout, Rule
@@ -21,11 +21,9 @@ from .text import quoted
 LIST_FIELDS = ("ingredients", "steps", "tags")
 LABEL_FIELDS = ("nutriments", "basis", "tags", "category")
 IGNORE = "ignore"
-NUMBERED = re.compile(r"(?:str)?(ingredient|step|instruction|direction|tag)s?(?:name|no)?(\d{1,4})(?:name|text)?")
-NUMBERED_PART = re.compile(r"(\D*)(\d{1,4})(\D*)")
+NUMBERED = re.compile(r"(?:str)?(ingredient|ing|step|instruction|direction|tag)s?(?:name|no)?(\d{1,4})(?:name|text)?")
+NUMBERED_PART = re.compile(r"(\D*+)(\d{0,4})(\D*)")
 ONE_INGREDIENT = ("ingredient", "ingredientname", "zutat")
-# In a table of recipes, these say more often which recipe a row is, or what it costs.
-NO_AMOUNT_COLUMNS = ("number", "num", "count", "value")
 CACHED_PLANS = 256
 NUTRIMENTS_ON_A_BASIS = re.compile(rf"(?:total)?(?:{USUAL_NAMES['nutriments'].replace(' ', '|')})(?:{BASIS}|totals?)?")
 FLATTENED = re.compile(r"nutriments[./](.+)")
@@ -117,7 +115,7 @@ class Columns:
     def target_of(self, column: Any) -> Target | None:
         key = key_of(column)
         if numbered := NUMBERED.fullmatch(key):
-            return self.chosen.get(key) or FIELD_BY_KEY[f"{numbered[1]}s"]
+            return self.chosen.get(key) or FIELD_BY_KEY.get(numbered[1], "ingredients")
         if usual := self.chosen.get(key) or field_named(str(column)) or nutriment_named(str(column)):
             return usual
         if NUTRIMENTS_ON_A_BASIS.fullmatch(key):
@@ -171,12 +169,14 @@ class Columns:
             for column in columns:
                 found = NUMBERED_PART.fullmatch(key_of(column))
                 if found and (column in rule.columns or (column not in used and part_named(found[1] + found[3]))):
-                    parts[column] = int(found[2]), "name" if column in rule.columns else found[1] + found[3]
+                    parts[column] = int(found[2] or 0), "name" if column in rule.columns else found[1] + found[3]
+            numbers = {parts[column][0] for column in rule.columns if column in parts}
+            parts = {column: part for column, part in parts.items() if part[0] in numbers}
             if len(parts) > len(rule.columns):
                 plan.rules["ingredients"] = Rule(tuple(parts), partial(numbered_with_amounts, list(parts.values())))
             return
-        free = [column for column in columns if column not in used and key_of(column) not in NO_AMOUNT_COLUMNS]
-        amounts = list(filter(is_measuring, free))
+        free = [column for column in columns if column not in used]
+        amounts = list(filter(is_amount_column, free))
         foods = rule.columns or [c for c in free if amounts and key_of(c) in ("item", "food", "product", "name")][:1]
         if len(foods) != 1:
             return
@@ -189,6 +189,8 @@ class Columns:
     def rule_for(self, name: str, columns: list[Any]) -> Rule:
         chosen = [column for column in columns if key_of(column) in self.chosen]
         numbered = {column: int(found[2]) for column in columns if (found := NUMBERED.fullmatch(key_of(column)))}
+        stems = {key_of(column).rstrip("0123456789") for column in numbered}
+        numbered |= {column: 0 for column in columns if key_of(column) in stems}  # `Step`, `Step 2`
         if name in LIST_FIELDS and len(chosen) > 1:
             return Rule(tuple(chosen), None)
         if not chosen and len(numbered) == len(columns):

@@ -13,7 +13,8 @@ from ..model.units import UNITS
 GROUP_KEYS = ("itemlistelement", "ingredients", "items", "steps", "instructions", "directions", "lines", "list")
 HEADING_KEYS = ("name", "title", "heading", "header", "section", "group", "groupname", "purpose", "part", "component")
 WHOLE_LINE_KEYS = ("text", "originaltext", "original", "originalstring", "raw", "rawtext", "line", "display")
-STEP_KEYS = ("text", "instruction", "step", "direction", "description", "content", "body", "displaytext", "action")
+STEP_KEYS = ("text", "instruction", "step", "direction", "description", "content", "body", "details", "action")
+STEP_KEYS_IN_FULL = (*STEP_KEYS, *(f"{prefix}{key}" for prefix in ("step", "display") for key in STEP_KEYS))
 NUMBERED_KEY = re.compile(r"(?:step|instruction|direction|ingredient|item|line|schritt)?\d+")
 BOOKKEEPING_KEY = re.compile(
     r"@\w+|(?:recipe|ingredient|reference|food|unit|step)?(?:id|uuid|slug)|type|url|images?|position|order|index"
@@ -42,6 +43,15 @@ def is_line_in_parts(items: list[Any]) -> bool:
 def amount_first(items: list[Any]) -> str:
     texts = list(filter(None, map(as_text, items)))
     return " ".join([*texts[1:], texts[0]] if len(texts) < 4 and not is_measure(texts[0]) else texts)
+
+
+def has_parts_of_other_names(item: Mapping[str, Any]) -> bool:
+    """`{"naam": "bloem", "aantal": 200}` is one line, where `{"flour": "200 g", "eggs": 2}` is two."""
+    if len(item) < 2 or any(NUMBERED_KEY.fullmatch(key_of(name)) for name in item):
+        return False
+    if not all(type(value) in (str, int, float, type(None)) for value in item.values()):
+        return False
+    return sum(bool(HAS_NUMBER.search(str(value))) for value in item.values()) < 2
 
 
 class Items:
@@ -77,7 +87,7 @@ class Items:
         def first(keys: tuple[str, ...], kinds: Any) -> Any:
             return next((names[key] for key in keys if key in names and isinstance(item[names[key]], kinds)), None)
 
-        text_keys = STEP_KEYS if self.are_steps else (*WHOLE_LINE_KEYS, *STEP_KEYS[1:4])
+        text_keys = STEP_KEYS_IN_FULL if self.are_steps else (*WHOLE_LINE_KEYS, *STEP_KEYS[1:4])
         text = first(tuple(key for key in text_keys if key in names and not str(item[names[key]]).isdigit()), str)
         kinds = {part.kind for part in map(part_named, item) if part}
         is_one_item = text or kinds & {"name", "amount", "measure", "weight"} or set(map(key_of, item)) & {*text_keys}
@@ -98,6 +108,9 @@ class Items:
             self.leave_out(item, {text, *(name for name in item if key_of(name) in text_keys or part_named(name))})
         elif is_one_item:
             yield self.line_of_parts(item if "name" in kinds or not text else item | {text: None, "name": item[text]})
+        elif depth > 1 and not self.are_steps and has_parts_of_other_names(item):
+            yield amount_first([value for name, value in item.items() if not BOOKKEEPING_KEY.fullmatch(key_of(name))])
+            self.leave_out(item, set())
         else:
             for name, value in item.items():
                 yield from self.lines_under(name, value, depth)

@@ -27,7 +27,8 @@ BASIS_PHRASE = re.compile(
     r"|(?:(?<=\d)|(?<=\dg)|(?<=\d g)|(?<=cal)|(?<=calories)|(?<=kj)) \(?(?:in )?total(?= ?(?:$|[().,;/|])))",
     re.I | re.M,
 )
-BASIS_HINT = re.compile(r"/|per|pro |po|each|total|whole|entire|full|complete|all")  # many times faster to rule out
+# Many times faster than BASIS_PHRASE at ruling a text out.
+BASIS_HINT = re.compile(r"/|per|pro |100 ?[gm]|each|total(?! (?:fat|carb|sugar))|whole|entire|full|complete|all")
 HUNDRED_GRAMS = re.compile(r"(?:per)?100(?:g|grams?)")
 ONE_WHOLE_RECIPE = re.compile(rf"(?:1|the|per)?(?:{WHOLE_RECIPE}|recipe|batch)")
 BASIS_KEYS = ("basis", "per")
@@ -152,6 +153,10 @@ class NutrimentsOfRow:
             value = "\n".join(value) if any(map(BASIS_PHRASE.search, value)) else value
         if isinstance(value, str) and isinstance(value := read_literal(value), str):
             sections = [(stated or basis, self.entries(text)) for stated, text in sections_by_basis(value)]
+            if len(sections) > 1:  # unless each name has its own: `Calories per recipe: 400, Fat per serving: 5 g`
+                whole = self.entries(value)
+                if sum(bool((named := nutriment_named(name)) and named.basis) for name, _ in whole) >= len(sections):
+                    sections = [(basis, whole)]
             if not any(nutriment_named(name) for _, entries in sections for name, _ in entries):
                 self.report("nutrition text names no known nutriment", quoted(value))
             for stated, entries in sections:

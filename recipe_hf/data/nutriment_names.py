@@ -42,10 +42,12 @@ UNIT_SPELLINGS = {
 }
 UNIT_BY_SPELLING = {spelling: unit for unit, spellings in UNIT_SPELLINGS.items() for spelling in spellings.split()}
 
-WHOLE_RECIPE = r"(?:whole|entire|full|complete|total) ?(?:recipe|dish|batch|cake|pie|loaf|pot|pan|tray)|all ?servings"
+WHOLE_RECIPE = (
+    r"(?:whole|entire|full|complete|total) ?(?:recipe|dish|batch|cake|pie|loaf|pot|pan|tray)|all ?\d* ?servings"
+)
 BASIS = (
     r"(?:per|pro|pour|por|for(?:the)?|in|each)?(?:(?P<per_100g>100(?:g|grams?|ml))"
-    r"|(?P<per_serving>serving|serve|portion|person|head|slice|piece)"
+    r"|(?P<per_serving>serving|serve|portion|person|head|slice|piece|each)"
     rf"|(?P<per_recipe>{WHOLE_RECIPE}|(?:recipe|batch)(?:total)?|whole|gesamt))"
 )
 UNITS = "|".join(UNIT_BY_SPELLING)

@@ -12,14 +12,14 @@ from .cells import as_title, is_unknown, key_of, plain
 from .errors import RecipeError
 from .lists import ASK_THE_READER, SPLITTERS, lacks_amounts, read_list
 from .pasted import read_pasted
-from .records import SIGNATURES, TEXT_FIELDS, field_named, is_measuring, rank_of
+from .records import SIGNATURES, TEXT_FIELDS, field_named, is_amount_column, rank_of
 from .servings import servings_in
 
 RecipeLike = Mapping[str, Any] | str
 
 # Keys that may hold a field that no other key gives.
 HINTS = {
-    "ingredients": re.compile(r"(?!n(?:um|o|umber)?(?:of)?ingredients).*ingredient(?!s?count).*"),
+    "ingredients": re.compile(r"(?!n(?:um|o|umber)?(?:of)?ingredients).*ingredient(?!s?count).*|ing\d+"),
     "steps": re.compile(r"(?:str)?(?:step|instruction|direction)s?\d+"),
 }
 
@@ -42,9 +42,12 @@ def keys_by_field(keys: tuple[Any, ...]) -> dict[str, list[Any]]:
         if len(rivals := found[field]) > 1 and rank_of(rivals[0]) == rank_of(rivals[1]):
             raise RecipeError(f"`{rivals[0]}` and `{rivals[1]}` both give a recipe's {field}. Leave one out.")
     for field, hint in HINTS.items():
-        if not found[field] and (hinted := [key for key in keys if hint.fullmatch(key_of(key)[:100])]):
+        hinted = [key for key in keys if key not in found[field] and hint.fullmatch(key_of(key)[:100])]
+        if found[field]:  # `Ingredient` may be the first of `Ingredient 2` and so on
+            hinted = [key for key in hinted if key_of(key).rstrip("0123456789") == key_of(found[field][0])]
+        if hinted:
             raise RecipeError(f"This recipe has `{hinted[0]}`, but no `{field}`. {ASK_THE_READER}")
-    return found | {"amounts": list(filter(is_measuring, keys))}
+    return found | {"amounts": list(filter(is_amount_column, keys))}
 
 
 def read_field(field: str, values: list[Any]) -> Any:
@@ -56,7 +59,7 @@ def read_field(field: str, values: list[Any]) -> Any:
     if field == "title":
         return as_title(value)
     lines = read_list(list(value) if isinstance(value, Iterator) else value, SPLITTERS[field])
-    return [" ".join(line.split()) for line in lines or ()]
+    return [" ".join(line.split()) if "  " in line else line for line in lines or ()]
 
 
 def as_mapping(recipe: RecipeLike) -> Mapping[str, Any]:

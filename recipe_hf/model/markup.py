@@ -7,7 +7,7 @@ from typing import Any
 
 from .limits import NESTING, check
 from .lists import line_of_parts
-from .records import is_measuring, part_named
+from .records import field_named, is_measuring, part_named
 
 _FENCES = {"---": ("---", "..."), "+++": ("+++",)}
 _ENTRY = re.compile(r"""["']?([^\W\d][\w ()./-]{0,60}?)["']? ?(?::(?=\s|$)|=)(.*)""")
@@ -105,6 +105,8 @@ def plain_rows(rows: list[str]) -> list[str]:
             text = pieces[0] + "".join(
                 piece.partition(closing)[2] if closing in piece else piece for piece in pieces[1:]
             )
+    if not any(mark in text for mark in "[{|>`~"):
+        return text.split("\n")
     lines: list[str] = []
     for has_bars, group in groupby(without_links(_UNSEEN.sub("", _QUOTE_MARKS.sub("", text))).split("\n"), _has_bars):
         block = list(group)
@@ -114,6 +116,13 @@ def plain_rows(rows: list[str]) -> list[str]:
 
 def _has_bars(row: str) -> bool:
     return "|" in row
+
+
+def _are_facts(names: list[str], cells: list[str]) -> bool:
+    """`| Prep | Serves |` over `| 10 min | 4 |`."""
+    are_numbers = all(any(map(str.isdigit, cell)) for cell in cells)
+    are_names = all(names) and not any(map(str.isdigit, "".join(names)))
+    return are_names and (are_numbers or "servings" in map(field_named, names))
 
 
 def _table_lines(rows: list[str]) -> list[str]:
@@ -129,9 +138,8 @@ def _table_lines(rows: list[str]) -> list[str]:
             lines = (line_of_parts(dict(zip(header, cells, strict=False)))[0] for cells in body)
             return ["## Ingredients", *(f"- {line}" for line in lines if line)]
         body = [cells[::-1] if kinds[0] is None else cells for cells in body]  # `| For the dough | Amount |`
-    elif len(body) == 1 and all(header) and all(any(map(str.isdigit, cell)) for cell in body[0][:1] + body[0][-1:]):
-        if not any(map(str.isdigit, "".join(header))):  # `| Prep | Serves |` over `| 10 min | 4 |`
-            return [f"{name}: {cell}" for name, cell in zip(header, body[0], strict=False)]
+    elif len(body) == 1 and _are_facts(header, body[0]):
+        return [f"{name}: {cell}" for name, cell in zip(header, body[0], strict=False)]
     elif header[0].lower() in ("step", "#", "no", "no."):
         return [f"1. {' '.join(cells[1:])}" for cells in body]
     # A table must have a header, so people put their first row there.

@@ -178,7 +178,7 @@ def _clean_lines(rows: list[str]) -> list[Line]:
             text = _CHECKBOX.sub("", text[match.end() :])
         elif row.startswith("**") and row.rstrip().endswith("**") and row.count("**") == 2:
             marker = "#"
-        if not text.isascii() or ":" in text:
+        if not text.isascii() or text.startswith(":"):
             text = _without_pictures(text)
         if text[:1] in "*_" and text[-1:] == text[:1]:
             text = text.strip("*_ ") or text
@@ -193,9 +193,13 @@ def _clean_lines(rows: list[str]) -> list[Line]:
 
 def _without_pictures(text: str) -> str:
     """Emoji decorate headings and facts, and between two facts they divide them."""
-    parts = [part.strip(" |·•") for part in _PICTURES.split(text)]
-    are_facts = any(_SERVINGS.match(part) or _NUTRIMENT_STATEMENT.match(part) for part in parts)
-    return text if len(parts) == 1 else (" | " if are_facts else " ").join(filter(None, parts))
+    first, *others = _PICTURES.split(text)
+    if not others:
+        return text
+    parts = list(filter(None, (part.strip(" |·•") for part in (first, *others))))
+    if any(_SERVINGS.match(part) or _NUTRIMENT_STATEMENT.match(part) for part in parts):
+        return " | ".join(parts)
+    return parts[0] if len(parts) == 1 and any(map(str.isalpha, parts[0])) else text  # in `2 🥚` it is the food
 
 
 def _split_sections(lines: list[Line], recipe: Recipe) -> list[tuple[Section, list[Line]]]:

@@ -29,7 +29,9 @@ FIELD_BY_KEY = {key: name for name, keys in USUAL_NAMES.items() for key in keys.
 RANK = {key: rank for rank, key in enumerate(FIELD_BY_KEY)}
 TEXT_FIELDS = ("title", "ingredients", "steps")
 _FILLER = "(?:recipe|dish|meal|the|of|str|list|full|text|raw|cooking|preparation|prep|needed|required|used|it)"
-_COUNTING = f"(?:{_FILLER}|number|num|no|nr|n|total|count|qty|amount|anzahl|default|base|per|made|served|yields?)"
+_COUNTING = (
+    f"(?:{_FILLER}|number|num|no|nr|n|total|count|qty|amount|anzahl|default|base|per|made|served|yields?|howmany)"
+)
 _WORDED = {
     "title": re.compile(
         r"(?:str|the)?(?:(?:name|title)of(?:the)?(?:recipe|dish|meal)|(?:recipe|dish|meal)?(?:title|name))"
@@ -47,9 +49,9 @@ _OTHER_MEANING = re.compile(r"min|hours?|time|count|number|g|grams?|ml|size|kcal
 # What else a table or a dict may say of one ingredient. `unit` is one that the name itself states.
 _UNIT = r"(?P<unit>g|gr|grams?|kg|ml|milliliters?|millilitres?|oz|ounces?|lbs?|cups?|tbsp|tsp)"
 _PARTS = {
-    "amount": r"amounts?|quantity|quantities|qty|qnty|amt|value|number|num|count|requiredquantity"
+    "amount": r"amounts?|quantity|quantities|qty|qnty|amt|value|number|num|count|pieces|requiredquantity"
     r"|menge|cantidad|quantite",
-    "measure": r"measures?|measurements?|metric|howmuch",
+    "measure": r"measures?|measurements?|metric|howmuch|(?:amount|quantity)text",
     "unit": r"(?:measure|measurement|measuring|amount|quantity|qty)?units?(?:name|text|short|long|type|label|abbr\w*)?"
     r"|unitofmeasure(?:ment)?|uom|einheit|unidad|unite",
     "weight": rf"(?:(?:net)?weight|mass|volume|amount|quantity|qty|menge)?(?:in)?{_UNIT}|(?:net)?weight|mass|volume",
@@ -124,6 +126,11 @@ def part_named(name: str) -> Part | None:
             unit = found.groupdict().get("unit")
             return Part(kind, "g" if unit in ("gr", "gram", "grams") else unit)
     return None
+
+
+def is_amount_column(name: object) -> bool:
+    """In a table of recipes, `Number` or `Value` more often says which recipe a row is, or what it costs."""
+    return is_measuring(name) and key_of(name) not in ("number", "num", "count", "pieces", "value")
 
 
 def is_measuring(name: object) -> bool:

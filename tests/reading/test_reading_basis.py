@@ -29,6 +29,8 @@ SERVING = {"calories": 300, "protein_g": 5}
         {"nutrition": "Total: 1200 kcal, 20 g protein"},
         {"nutrition": "Calories 1200, Protein 20g (for the entire dish)"},
         {"nutrition": "Per recipe: 9999 kcal, 20 g protein. Per serving: 300 kcal"},
+        {"nutrition": "Calories (whole recipe): 1200; Protein per serving: 5 g"},
+        {"nutrition": "For all 4 servings: 1200 kcal, 20 g protein"},
         {"nutrition": ["Whole recipe", "1200 kcal", "20 g protein"]},
         {"nutrition": {"servingSize": "1 recipe", "calories": 1200, "protein": 20}},
         {"nutrition": {"per": "recipe", "calories": 1200, "protein": 20}},

@@ -176,3 +176,8 @@ def test_a_part_that_is_not_read_is_reported(key):
 )
 def test_numbered_steps(steps):
     assert read_one(steps=steps)[0]["steps"] == ["Whisk.", "Fry."]
+
+
+def test_parts_under_unknown_names_are_kept_in_one_line_and_reported():
+    recipe, problems = read_one(ingredients=[{"naam": "bloem", "aantal": 200, "eenheid": "g"}])
+    assert recipe["ingredients"] == ["200 g bloem"] and len(problems) == 1

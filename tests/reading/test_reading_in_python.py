@@ -48,6 +48,7 @@ def test_other_names_and_forms_give_the_same_input(field, key, value):
         ({"steps": "[{'text': 'Fry.'}]"}, "`steps`: holds dict"),
         ({"ingredients": "['1 leek', 'sal"}, "cut short"),
         ({"title": "Soup", "Ingredient 1": "leeks"}, "`Ingredient 1`, but no `ingredients`"),
+        ({"Ingredient": "leeks", "Ingredient 2": "milk"}, "`Ingredient 2`"),
         ({"title": "Soup", "step_1": "Fry."}, "`step_1`, but no `steps`"),
         ({"ingredients": ["leeks", "milk"], "quantities": ["2", "1 cup"]}, "amounts in `quantities`"),
         ({"title": "Soup", "Title": "Pie"}, "both give"),

@@ -139,6 +139,11 @@ SPREAD = {
     "Pancakes,4,flour,200,g,eggs,2,salt\nToast,1,bread,2,slices,,,",
     "suffixes": "strMeal,num_servings,ingredient_1_qty,ingredient_1_name,strMeasure2,strIngredient2,Ingredient #3\n"
     "Pancakes,4,200 g,flour,2,eggs,salt\nToast,1,2 slices,bread, ,,",
+    "first unnumbered": "title,How many people,Ingredient,Amount,Ingredient 2,Amount 2,Ingredient 3\n"
+    "Pancakes,4,flour,200 g,eggs,2,salt\nToast,1,bread,2 slices,,,",
+    "lists among lines": 'title,serves,ingredients\nPancakes,4,"200 g flour\n2 eggs"\n,,salt\nToast,1,2 slices bread',
+    "remarks": "title,serves,Ing 1,Qty 1,Ing 2,Ing 3,Notes\nPancakes,4,flour,200 g,2 eggs,salt,good\n"
+    "Toast,1,bread,2 slices,,,",
     "parallel": "Title,Total servings,List of ingredients,Quantities\nPancakes,4,flour|eggs|salt,200 g|2|\n"
     "Toast,1,bread,2 slices",
     "two header rows": "Recipe,Servings,Ingredients,\n,,Name,Amount\nPancakes,4,flour,200 g\n,,eggs,2\n,,salt,\n"
@@ -167,7 +172,7 @@ def test_a_long_table_is_told_apart_by_recipe_id_in_any_container(save):
         'Soup,"1 leek\n1 onion"\n,"2 eggs\n1 cup milk"',
         'Soup,"leeks, milk"\nSoup,"onions, stock"',
         "Soup,1 leek\nSoup,1 leek",
-        "Soup,1 leek|salt\n,2 eggs",
+        "Soup,1 leek\n,2 eggs|salt",
         ",1 leek\n,2 eggs",
     ],
 )
@@ -207,3 +212,13 @@ def test_merged_cells(save):
     leek, pea = read(path)
     assert (leek["ingredients"], leek["steps"]) == (["2 leeks", "1 l stock"], ["Simmer."])
     assert (leek["nutriments"], pea["category"]) == ({"calories": 200, "fat_g": 5}, "Soup")
+
+
+def test_a_food_beside_its_amount_is_never_divided(save):
+    (recipe,) = read(save("r.csv", 'Recipe,Ingredient,Qty\nSoup,"leeks; washed",2\nSoup,"stock, 2 cubes",1 l\n'))
+    assert recipe["ingredients"] == ["2 leeks; washed", "1 l stock, 2 cubes"]
+
+
+def test_a_unit_under_the_header_of_amounts_is_applied(save):
+    (recipe,) = read(save("r.csv", "Recipe,Ingredient,Amount\n,,(g)\nSoup,leeks,200\nSOUP.,salt,5\n"))
+    assert recipe["ingredients"] == ["200 g leeks", "5 g salt"]

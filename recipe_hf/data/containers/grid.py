@@ -53,8 +53,10 @@ def names_with_units(names: list[str], cells: Cells, columns: Columns) -> list[s
     if any(columns.target_of(name) in TEXT_FIELDS for name in filled):
         return None
     units = {name: cell for name, cell in filled.items() if isinstance(columns.target_of(name), Nutriment)}
-    if not any(nutriment_named(f"{stem} {cell}") for cell in units.values() for stem in ("energy", "fat")):
+    measures = {name: cell for name, cell in filled.items() if is_measuring(name) and is_measuring(f"amount {cell}")}
+    if not measures and not any(nutriment_named(f"{of} {cell}") for cell in units.values() for of in ("energy", "fat")):
         return None
+    units |= {name: cell for name, cell in measures.items() if is_measuring(f"{name} {cell}")}
     return [f"{name} {units[name]}" if name in units and key_of(name) not in columns.chosen else name for name in names]
 
 

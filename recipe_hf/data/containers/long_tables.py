@@ -9,11 +9,13 @@ from ...model.cells import is_unknown, key_of, plain
 from ...model.errors import RecipeError
 from ...model.lists import split_at_first_of, split_before_amounts, split_ingredients
 from ..columns import NUMBERED, Columns, OnePerRow, Plan
+from ..items import read_items
 from ..layouts.known import USUAL
 from ..layouts.layout import Rule
 from ..text import quoted
 from .rows import PlacedError, Row
 
+LIST_MARKS = ("\n", "\\n", "|", "<li", "<br")
 JOINED = "rows that go on with the recipe above were joined to it"
 LABELS_DIFFER = "a label differs between the rows of one recipe, so it is unknown"
 
@@ -33,20 +35,8 @@ def filled(cell: Any) -> Any:
     return None if is_unknown(cell) else cell.strip() if isinstance(cell, str) else cell
 
 
-def holds_one_line(cell: Any) -> bool:
-    if not isinstance(cell, str):
-        return cell is None
-    if any(mark in cell for mark in ("\n", "\\n", "<li", "<br")) or cell.startswith(("[", "{", "c(")):
-        return False
-    return len(split_at_first_of(cell, "|;")) == 1 == len(split_before_amounts(cell))
-
-
 def distinct_in_a_row(cells: Iterable[Any]) -> list[Any]:
     return [cell for cell, _ in groupby(cell for cell in cells if cell is not None)]
-
-
-def folded(title: Any) -> str:
-    return " ".join(str(title).casefold().split())
 
 
 class LongTable:
@@ -68,11 +58,22 @@ class LongTable:
     def piece(self, row: Mapping[Any, Any]) -> Piece:
         return Piece(*(filled(row[self.names[field]]) if field in self.names else None for field in Piece._fields))
 
+    def is_one_line(self, cell: Any) -> bool:
+        if not isinstance(cell, str):
+            return cell is None
+        if any(mark in cell for mark in LIST_MARKS) or cell.startswith(("[", "{", "c(")):
+            return False
+        is_food = self.plan.is_by_ingredient and len(self.lines) > 1
+        return is_food or len(split_at_first_of(cell, ";")) == 1 == len(split_before_amounts(cell))
+
+    def lines_in(self, cell: Any) -> list[Any]:
+        return [cell] if self.is_one_line(cell) else read_items(cell, split_ingredients) or []
+
     def goes_on(self, piece: Piece) -> bool:
         first = self.first
-        if (first.id is None and first.title is None) or not holds_one_line(piece.ingredients):
+        if first.id is None and first.title is None:
             return False
-        if piece.title is not None and folded(piece.title) != folded(first.title):
+        if piece.title is not None and key_of(piece.title) != key_of(first.title):
             return False
         if piece.id not in (None, first.id) and (self.ids_tell or piece.title is None):
             return False
@@ -80,8 +81,9 @@ class LongTable:
             return False
         if piece.ingredients is None:
             return piece.steps not in (None, self.last.steps) and "\n" not in str(piece.steps)
-        if not holds_one_line(first.ingredients):
-            return False
+        are_lines = self.is_one_line(first.ingredients), self.is_one_line(piece.ingredients)
+        if not all(are_lines):  # a cell with a list in it is a whole recipe, unless it stands among lines
+            return len(self.lines) == 1 and piece.title is None and (are_lines[1] or len(self.rows) > 1)
         if self.is_certain or len(self.rows) > 1:
             return True
         # `leeks, milk` under `eggs, flour` is more likely another recipe than another line.
@@ -104,12 +106,12 @@ class LongTable:
     def finish(self) -> Iterator[Row]:
         rows, self.rows = self.rows, []
         first = self.first
-        is_line = self.is_certain and first.ingredients is not None and holds_one_line(first.ingredients)
+        is_line = self.is_certain and first.ingredients is not None and self.is_one_line(first.ingredients)
         if len(rows) < 2 and not (rows and is_line and self.plan.is_by_ingredient):
             yield from rows
             return
         place = rows[0][0]
-        identity = hash(str((first.id if self.ids_tell else None, folded(first.title), first.servings)))
+        identity = hash(str((first.id if self.ids_tell else None, key_of(first.title), first.servings)))
         if self.is_certain and identity in self.finished and (first.id, first.title) != (None, None):
             raise PlacedError(
                 f"{place}: the rows of {quoted(first.title or first.id)} are not together. "
@@ -124,12 +126,14 @@ class LongTable:
         """One row, and whether labels were lost because they are those of each ingredient."""
         joined: dict[Any, Any] = {}
         differing = False
-        are_lines = holds_one_line(self.first.ingredients)
+        are_lines = self.is_one_line(self.first.ingredients)
         with_food = [row for row in rows if self.lines and key_of(filled(row[self.lines[0]]) or "total") != "total"]
         for name in rows[0]:
             target = self.columns.target_of(name)
             cells = distinct_in_a_row(filled(row[name]) for row in rows)
-            if name in self.lines and are_lines:
+            if (name,) == self.lines:
+                joined[name] = OnePerRow(line for row in with_food for line in self.lines_in(filled(row[name])))
+            elif name in self.lines and are_lines:
                 joined[name] = OnePerRow(filled(row[name]) for row in with_food)
             elif target == "id" and name != self.names["id"]:
                 continue
