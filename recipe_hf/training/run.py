@@ -87,7 +87,7 @@ def train_into(
         return facts
 
     facts = on_main(read)
-    base = load_base(arguments.model_name_or_path, arguments.hub_token)
+    base = load_base(arguments.model_name_or_path, arguments.hub_token, revision=arguments.model_revision)
     step_layers_of(base, arguments)
     arguments.layer_count("trainable_layers", len(layers_of(base.encoder)), least=0)
     old_basis = base.previous and base.previous.config.basis

@@ -10,6 +10,7 @@ from runs import checkpoints_of, config_of
 from transformers import TrainingArguments
 
 from recipe_hf.cli import main
+from recipe_hf.model.errors import RecipeError
 from recipe_hf.training.arguments import UNSUPPORTED, RecipeTrainingArguments
 from recipe_hf.training.trainer import RecipeTrainer
 
@@ -168,3 +169,11 @@ def test_help_gives_the_default_of_every_training_flag(capsys):
     assert entries["learning_rate"].endswith("Default: 2e-05.") and entries["seed"].endswith("Default: 42.")
     assert [name for name, entry in entries.items() if "Default: " not in entry and not name.startswith("no_")] == []
     assert not {name.removeprefix("no_") for name in entries} & UNSUPPORTED.keys()
+
+
+def test_the_base_is_loaded_at_the_given_revision(refused, monkeypatch):
+    def load_base(name, token, revision):
+        raise RecipeError(f"asked for {revision}")
+
+    monkeypatch.setattr("recipe_hf.training.run.load_base", load_base)
+    assert "asked for trial" in refused("--model_revision", "trial")
