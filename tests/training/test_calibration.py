@@ -93,7 +93,7 @@ def test_a_wrong_label_is_listed_and_does_not_steer(trained, few_recipes):
 
 
 def test_lines_without_amounts_make_a_serving_with_an_interval_of_its_own(model_dir):
-    analyzer, names = load_analyzer(str(model_dir)), ["chicken", "rice", "onion"]
+    analyzer, names = load_analyzer(str(model_dir)), ["parsley", "pepper", "paprika"]
     recipes = [{"ingredients": names + ["1 g salt"] * count, "servings": 4} for count in (0, 1, 3)]
     guessed, partly, to_taste = analyzer.predict(recipes)
     assert min(each["nutriments"]["calories"] for each in (guessed, partly)) > 3 * to_taste["nutriments"]["calories"]
