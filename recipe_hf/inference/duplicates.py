@@ -17,6 +17,7 @@ from .sameness import Dish, overlap, sameness
 THRESHOLD = 0.87
 NEIGHBOURS = 10
 SCREENING_SLACK = 0.25  # a pair is not scored if the words of its foods overlap this far below the threshold
+MAX_EXACT_GROUP = 200  # in a larger one, newcomers are compared with representatives
 MAX_REPRESENTATIVES = 32
 MAX_KEPT_SCORES = 1 << 20
 
@@ -54,7 +55,7 @@ def join_groups(count: int, pairs: Iterable[tuple[int, int]], score: Score, thre
         kept.least_score = min(kept.least_score, joining.least_score, *(score(*pair) for pair in compared))
         kept.members += joining.members
         kept.representatives += joining.representatives
-        if len(kept.representatives) > MAX_REPRESENTATIVES:
+        if len(kept.members) > MAX_EXACT_GROUP and len(kept.representatives) > MAX_REPRESENTATIVES:
             kept.representatives = outermost(kept.representatives, score, MAX_REPRESENTATIVES // 2)
         for dish in joining.members:
             groups[dish] = kept
@@ -74,7 +75,7 @@ def duplicates(collection: Collection, threshold: float = THRESHOLD) -> list[dic
     """Groups, surest first, in which every two recipes score `threshold` or more.
 
     A group's score is that of its least alike pair. A recipe's score is against the first of its group.
-    Past `MAX_REPRESENTATIVES` distinct recipes, only the pairs with a group's outermost ones are scored.
+    Past `MAX_EXACT_GROUP` distinct recipes, only the pairs with a group's outermost ones are scored.
     """
     if not 0 < threshold <= 1:
         raise RecipeError(f"The threshold is {threshold:g}. Give a number above 0 and up to 1.")

@@ -35,7 +35,7 @@ def by_sentence_transformer(name):
     return encoder.encode(recipes, batch_size=5), encoder.save
 
 
-with suppress(OSError):  # the Hub fails once, on a file that only other files import
+with suppress(OSError):  # the Hub fails once, on a file that only one other imports
     by_model("cook/by_model")
     raise SystemExit("The download did not fail.")
 sys.modules["sentence_transformers"] = None  # the other two routes must not need it

@@ -47,7 +47,7 @@ def test_every_route_works_without_the_package(hub, model_dir, encoder_dir, reci
     using = [code for code in snippets((DOCS / "using.md").read_text()) if "recipe_hf" not in code]
     pages = {"card": snippets(published["README.md"].decode()), "using": using}
     (tmp_path / "snippets.json").write_text(json.dumps({page: "\n".join(codes) for page, codes in pages.items()}))
-    hub.failing_once.add(r"/cook/by_model/resolve/.+/numerals\.py")
+    hub.failing_once.add(r"/cook/by_model/resolve/.+/dish\.py")
     edited = hub.repositories["cook/edited"] = Repository(private=True)
     edited.files["README.md"] = b"# Our own card\n"
 

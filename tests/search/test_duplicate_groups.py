@@ -71,6 +71,7 @@ def test_many_copies_make_one_group(model_dir):
 
 def test_near_copies_cost_a_bounded_number_of_comparisons_each(model_dir, monkeypatch):
     calls = []
+    monkeypatch.setattr("recipe_hf.inference.duplicates.MAX_EXACT_GROUP", 40)
     monkeypatch.setattr("recipe_hf.inference.duplicates.sameness", lambda *pair: calls.append(1) or sameness(*pair))
     copies = [MUFFINS | {"title": f"Muffins {number}"} for number in range(400)]
     groups = grouped(model_dir, copies)
@@ -80,10 +81,10 @@ def test_near_copies_cost_a_bounded_number_of_comparisons_each(model_dir, monkey
 
 def test_a_large_group_does_not_drift():
     def score(one, other):
-        return 1 - abs(one - other) / 2000
+        return 1 - abs(one - other) / 4000
 
     groups = join_groups(1000, [(dish, dish + 1) for dish in range(999)], score, threshold=0.9)
-    assert [len(group.members) for group in groups] == [201] * 4 + [196]
+    assert [len(group.members) for group in groups] == [401, 401, 198]
     assert all(group.least_score == score(min(group.members), max(group.members)) for group in groups)
 
 
