@@ -36,6 +36,9 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     )
     add("--sheet", help="the sheet to read, where a workbook has recipes on several")
     add("--split", help="the split to read from a Hub or saved data set (default: train)")
+    add("--dataset_config_name", metavar="NAME", help="of a Hub data set that has several configs")
+    add("--dataset_revision", metavar="REVISION", help="a branch, tag or commit of a Hub data set (default: main)")
+    add("--dataset_token", metavar="TOKEN", help="for a private one (default: HF_TOKEN, or that of `hf auth login`)")
     add("--input_format", choices=FORMATS, help="for files whose names do not tell")
 
 
@@ -53,4 +56,5 @@ def column_pairs(given: Mapping[str, str] | Iterable[str] | str) -> dict[str, st
 
 def read_options(arguments: argparse.Namespace) -> ReadOptions:
     given = {f.name: value for f in fields(ReadOptions) if (value := getattr(arguments, f.name, None)) is not None}
+    given.setdefault("dataset_token", getattr(arguments, "hub_token", None))
     return ReadOptions(columns=column_pairs(given.pop("columns", ())), **given)

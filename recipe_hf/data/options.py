@@ -25,6 +25,9 @@ class ReadOptions:
     sheet: str | None = None
     split: str | None = None
     input_format: str | None = None
+    dataset_config_name: str | None = None
+    dataset_revision: str | None = None
+    dataset_token: str | None = field(default=None, repr=False)
 
     @property
     def record_basis(self) -> Basis | None:

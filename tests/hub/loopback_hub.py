@@ -6,7 +6,7 @@ import json
 import re
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 USER = "cook"
 WRITE_TOKEN, READ_TOKEN = "hf_loopbackMayWrite", "hf_loopbackMayRead"
@@ -49,6 +49,7 @@ ROUTES = {
     "info": f"/api/models/{REPO}(?:/revision/(?P<revision>.+))?",
     "auth_check": f"/api/models/{REPO}/auth-check/write",
     "tree": f"/api/models/{REPO}/tree/(?P<revision>[^/]+)",
+    "paths_info": f"/api/models/{REPO}/paths-info/(?P<revision>[^/]+)",
     "branch": f"/api/models/{REPO}/branch/(?P<branch>.+)",
     "preupload": f"/api/models/{REPO}/preupload/.+",
     "commit": f"/api/models/{REPO}/commit/(?P<branch>.+)",
@@ -64,6 +65,7 @@ class Handler(BaseHTTPRequestHandler):
     def route(self):
         path = unquote(urlsplit(self.path).path)
         self.server.paths.append(path)
+        path = re.sub("^/datasets/", "/", path).replace("/api/datasets/", "/api/models/")  # they share their names
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.role = ROLES.get(self.headers.get("Authorization"))
         if failing := {each for each in self.server.failing_once if re.fullmatch(each, path)}:
@@ -122,9 +124,13 @@ class Handler(BaseHTTPRequestHandler):
         private = self.repository.private
         self.reply({"id": self.name, "sha": self.repository.sha(branch), "private": private, "siblings": siblings})
 
-    def tree(self, revision):
+    def tree(self, revision, only=None):
         files = self.repository.branches[self.repository.branch_of(revision)]
+        files = {name: data for name, data in files.items() if only is None or name in only}
         self.reply([{"type": "file", "path": name, "size": len(data), "oid": "0"} for name, data in files.items()])
+
+    def paths_info(self, revision):
+        self.tree(revision, parse_qs(self.body.decode())["paths"])
 
     def branch(self, branch):
         self.repository.branches.setdefault(branch, dict(self.repository.files))

@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from ...model.errors import RecipeError
+from ...model.errors import HubError, RecipeError, explaining_hub_errors, hub_fault
 from ..options import FORMATS, ReadOptions
 from ..text import printable, quoted
 from .documents import pasted_row
@@ -83,13 +84,29 @@ def file_source(path: Path, input_format: str | None = None, is_among_others: bo
     return Source(str(path), rows, [path])
 
 
-def loaded(name: str, loader: str, failure: str) -> Callable[[Context], Iterator[Row]]:
+def check_access(name: str, revision: str | None, token: str | None) -> None:
+    """Asks again, since `datasets` drops the Hub's reason for a refusal."""
+    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_url
+
+    with suppress(errors.EntryNotFoundError), explaining_hub_errors(name, "data set"):
+        get_hf_file_metadata(hf_hub_url(name, "README.md", repo_type="dataset", revision=revision), token=token)
+
+
+def loaded(name: str, loader: str, failure: str, /, **options: Any) -> Callable[[Context], Iterator[Row]]:
     import datasets
 
     try:
-        return partial(dataset_rows, getattr(datasets, loader)(name), name)
+        return partial(dataset_rows, getattr(datasets, loader)(name, **options), name)
     except Exception as error:  # the network, the Hub and each file format have errors of their own
-        cause = str(error).strip().partition("\n")[0]
+        if isinstance(error, datasets.exceptions.DatasetNotFoundError):
+            check_access(name, options.get("revision"), options.get("token"))
+        if isinstance(error, ConnectionError):
+            raise HubError(f"{name} is not on this machine, and the Hub cannot be reached. {error}") from None
+        if fault := hub_fault(name, error, "data set"):
+            raise HubError(fault) from None
+        cause = " ".join(str(error).strip().partition("\nExample of usage")[0].splitlines()[:2])
+        if cause.startswith("Config name is missing"):
+            cause += ". Give --dataset_config_name"
         raise RecipeError(printable(f"{name} {failure} ({cause})")) from None
 
 
@@ -134,7 +151,13 @@ def named_sources(name: str | os.PathLike[str], options: ReadOptions) -> list[So
     on_hub = HUB_NAME.fullmatch(name) if isinstance(name, str) else None
     if on_hub and not (format_of(path) or path.suffix in UNPACKERS or os.path.exists(on_hub[1])):
         failure = "is no file or folder, and cannot be loaded as a data set from the Hub"
-        return [table_source(shown, loaded(shown, "load_dataset", failure))]
+        hub = {
+            "name": options.dataset_config_name,
+            "revision": options.dataset_revision,
+            "token": options.dataset_token,
+        }
+        given = {key: value for key, value in hub.items() if value}
+        return [table_source(shown, loaded(shown, "load_dataset", failure, **given))]
     if shown.startswith(("http://", "https://")):
         raise RecipeError(f"{shown} is a web address, and we fetch nothing. Save the page, and give that file.")
     raise RecipeError(f"{shown} does not exist.")
