@@ -1,4 +1,4 @@
-"""The table of what foods hold, which is contents.txt, and finding its names in a text. See docs/diets.md."""
+"""The table of what foods hold, which is food_contents.txt, and finding its names in a text. See docs/diets.md."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,7 @@ from .tokens import plain_text
 from .units import DESCRIBING_UNITS, UNITS
 from .wording import PIECES, SIZES, standard_word
 
-CONTENTS_FILE = "contents.txt"
+CONTENTS_FILE = "food_contents.txt"
 CONTENTS_PATH = Path(__file__).with_name(CONTENTS_FILE)
 REPORTED = (
     *("meat", "pork", "fish", "shellfish", "dairy", "egg", "gluten", "nuts", "peanut"),

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from ..files import flush_to_disk, whole_file
 from ..model.errors import RecipeError
 from ..model.format_version import FORMAT_VERSION, check_format_version
+from ..model.shipped_code import code_in
 from .checkpoints import PARTIAL, reporting_failed_writes
 
 RUN_FILE = "training_run.json"
@@ -135,8 +136,11 @@ class OutputFolder:
             return
         if (self.finished / LAST_FILE).exists():
             (self.path / LAST_FILE).unlink(missing_ok=True)
+        earlier_code = code_in(self.path)
         for file in sorted(self.finished.iterdir(), key=lambda file: file.name == LAST_FILE):
             file.replace(self.path / file.name)
+        for name in earlier_code - code_in(self.path):
+            (self.path / name).unlink()
         self.keep_logs()
         self.run.unlink(missing_ok=True)
         self.finished.rmdir()

@@ -25,6 +25,7 @@ def by_model(name):
 
 def by_pipeline(name):
     analyze = pipeline("recipe-analysis", model=name, trust_remote_code=True)
+    assert analyze({"ingredients": ["2 tbsp pesto"]})["contains"]["nuts"]["verdict"] == "yes"
     return np.array([prediction["z_final"] for prediction in analyze(recipes)]), analyze.save_pretrained
 
 

@@ -15,7 +15,7 @@ from recipe_hf.training.arguments import RecipeTrainingArguments
 from recipe_hf.training.card import RunFacts, render_card
 
 NOT_CODE = {
-    *("README.md", "config.json", "model.safetensors", "modules.json", "contents.txt"),
+    *("README.md", "config.json", "model.safetensors", "modules.json", "food_contents.txt"),
     *("processor_config.json", "tokenizer.json", "tokenizer_config.json"),
 }
 PUSH = ("--push_to_hub", "--hub_model_id")

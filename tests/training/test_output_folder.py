@@ -49,10 +49,13 @@ def test_a_model_without_its_weights_is_not_done(refused, folder):
 def test_overwrite_replaces_the_model_only_with_a_whole_one(run, trained, folder, original):
     assert run("--overwrite", "--head_learning_rate", "1e30").code == 1
     assert files_of(folder) == files_of(original)
-    (folder / "notes.txt").write_text("mine")
+    (folder / "notes.py").write_text("mine")
+    (folder / "retired.py").write_text("")
+    with (folder / "modeling_recipe.py").open("a") as code:
+        code.write("from .retired import layer\n")
     trained("--overwrite", "--tags_weight", "0.25")
     assert config_of(folder)["loss_weights"]["tags"] == 0.25
-    assert files_of(folder).keys() == {*files_of(original), "notes.txt"}
+    assert files_of(folder).keys() == {*files_of(original), "notes.py"}
 
 
 @pytest.mark.parametrize("name", ["README.md", "config.json", "train.py"])
