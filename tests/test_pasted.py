@@ -57,6 +57,8 @@ def test_part_of_a_recipe_is_read_as_that_part(text, expected):
         "- :fork_and_knife: **Serves** – 4",
         "⏲️ Prep time: 5 min 🍽 Serves 4",
         "Number of servings: ~4",
+        "Servings: 🍽 4",
+        "*Serves:* 4",
         "## Servings\n\n4",
         "> [!info]\n> Yield: 4 bowls 🥣",
         "| | |\n|---|---|\n| Servings | 4 |",
@@ -72,6 +74,11 @@ def test_servings_however_they_are_decorated(statement):
 def test_the_header_of_a_table_is_no_ingredient(header):
     recipe = read_pasted(f"# Soup\n## Ingredients\n{header}\n|---|---|\n| 1 kg | leeks |\n| 2 | eggs |")
     assert recipe["ingredients"] == ["1 kg leeks", "2 eggs"]
+
+
+def test_a_row_of_totals_is_no_ingredient():
+    table = "| Food | Amount |\n|-|-|\n| leeks | 1 kg |\n| **Total** | 1 kg |"
+    assert read_pasted(f"# Soup\n{table}")["ingredients"] == ["1 kg leeks"]
 
 
 def test_a_subheading_stays_a_heading():

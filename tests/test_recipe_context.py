@@ -33,6 +33,7 @@ def eaten(*arguments, **fields):
         *(("half an hour", 30), ("an hour and a half", 90), ("three quarters of an hour", 45), ("1h15", 75)),
         *(("1 hour 10 mins", 70), ("1,5 hours", 90), ("ten more minutes", 10), ("a 20-minute rest", 20)),
         *(("10-15 minutes", 15), ("45 minutes to 1 hour", 60), ("30 seconds", 0.5)),
+        *(("1hr20mins", 80), ("1 / 2 hour", 30), ("Bake at 350 1/2 hour", 30), ("Bake at 350 1 1/2 hours", 90)),
         ("Simmer for 40 minutes, stirring every 5 minutes, then cool for 2 h.", 160),
     ],
 )
@@ -99,6 +100,8 @@ def test_greasing_and_dusting_do_not_grow_with_the_servings(line):
 
 def test_a_main_food_with_no_amount_is_a_serving_each_and_a_side_is_not():
     assert eaten(["lamb shoulder", "1 tsp cumin"], servings=6)["lamb shoulder"] == 900
+    for line, grams in {"ham hock": 600, "whole mackerel": 600, "rigatoni": 300, "red lentil": 240}.items():
+        assert eaten([line, "1 tsp salt"])[line] == grams
     assert eaten(["1 tbsp oil", "aubergines"], title="Grilled aubergines")["aubergine"] == 400
     curry = eaten(["600 g chicken thighs", "1 onion", "basmati rice", "prawns, to serve"], title="Curry")
     assert curry["basmati rice"] == curry["prawn, to serve"] == 0
@@ -116,6 +119,10 @@ def test_most_frying_oil_stays_in_the_pan(step):
 @pytest.mark.parametrize("lines", [["For frying:", "1 l oil"], ["1 l oil (3 cm depth)"], ["1 l frying oil"]], ids=str)
 def test_frying_oil_needs_no_steps(lines):
     assert eaten(["800 g potatoes", *lines])["oil"] == 100
+
+
+def test_the_fat_of_a_confit_stays_in_the_pot():
+    assert eaten(["4 duck legs", "1 kg duck fat"], title="Duck confit")["duck fat"] == 100
 
 
 def test_oil_that_its_line_fries_in_leaves_the_other_oil_whole():
@@ -142,6 +149,9 @@ def test_oil_that_is_eaten_counts_in_full(line, step):
         (["500 g penne", "40 g salt"], ["Bring the water and salt to a boil.", "Cook the penne.", "Drain."]),
         (["500 g penne", "40 g salt (for the cooking water)"], []),
         (["500 g pork chops", "1 l water", "60 g salt"], ["Chill overnight.", "Take the chops out of the brine."]),
+        (["500 g penne", "40 g salt"], ["Boil in water with the salt.", "Tip into a colander."]),
+        (["500 g green beans", "40 g salt"], ["Blanch in salted water, then lift them out."]),
+        (["500 g gnocchi", "4 l water", "40 g salt"], []),
         (["For the brine:", "60 g salt", "500 g pork chops"], []),
         (["500 g aubergines", "40 g salt"], ["Toss with the salt and leave for 30 minutes.", "Rinse well."]),
     ],
@@ -160,6 +170,10 @@ def test_most_salt_that_is_thrown_away_is_not_eaten(lines, steps):
 )
 def test_salt_that_stays_in_the_dish_counts_in_full(steps):
     assert eaten(["500 g lentils", "2 l water", "15 g salt"], steps)["salt"] == 15
+
+
+def test_the_salt_of_a_thin_soup_counts_in_full():
+    assert eaten(["500 g leeks", "4 l water", "30 g salt"], title="Leek soup")["salt"] == 30
 
 
 @pytest.mark.parametrize("line", ["chicken", "100 g salt", "1 l oil", "Cookies", "1 g beef"])

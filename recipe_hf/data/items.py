@@ -7,6 +7,7 @@ from typing import Any
 from ..model import limits
 from ..model.cells import as_text, is_unknown, key_of, plain
 from ..model.lists import BARE_NUMBER, Splitter, ingredient_line, line_of_parts, name_of, read_list, split_steps
+from ..model.numerals import NUMBER_WORDS
 from ..model.records import is_measuring, part_named
 from ..model.units import UNITS
 
@@ -15,7 +16,9 @@ HEADING_KEYS = ("name", "title", "heading", "header", "section", "group", "group
 WHOLE_LINE_KEYS = ("text", "originaltext", "original", "originalstring", "raw", "rawtext", "line", "display")
 STEP_KEYS = ("text", "instruction", "step", "direction", "description", "content", "body", "details", "action")
 STEP_KEYS_IN_FULL = (*STEP_KEYS, *(f"{prefix}{key}" for prefix in ("step", "display") for key in STEP_KEYS))
-NUMBERED_KEY = re.compile(r"(?:step|instruction|direction|ingredient|item|line|schritt)?\d+")
+NUMBERED_KEY = re.compile(
+    rf"(?:step|instruction|direction|ingredient|item|line|schritt)?(?:\d+|{'|'.join(NUMBER_WORDS)})"
+)
 BOOKKEEPING_KEY = re.compile(
     r"@\w+|(?:recipe|ingredient|reference|food|unit|step)?(?:id|uuid|slug)|type|url|images?|position|order|index"
     r"|stepnumber|(?:created|updated)at"

@@ -22,9 +22,10 @@ Report = Callable[[str, str], None]  # the kind of problem, and the value that h
 BASIS_PHRASE = re.compile(
     r"(?P<per_100g>(?:\bper|\bpro|\bpour|\bpor|/) ?100 ?(?:grams?|g|ml))"
     r"|(?P<per_serving>(?:\b(?:per|pro|each) |/ ?)(?:serving|serve|portion|person|slice|piece)\b)"
-    rf"|(?P<per_recipe>\b(?:(?:per|for|in) (?:the )?)?(?:{WHOLE_RECIPE})\b|(?:\bper |/ ?)(?:recipe|batch)\b"
+    rf"|(?P<per_recipe>\b(?:(?:totals? )?(?:per|for|in) (?:the )?)?(?:{WHOLE_RECIPE})\b"
+    r"|(?:\b(?:totals? )?per |/ ?)(?:recipe|batch)\b"
     r"|\b(?:recipe|batch) totals?\b|(?:^|(?<=[.;|(])) ?totals?(?: nutrition\w*)?(?= ?:| \d)"
-    r"|(?:(?<=\d)|(?<=\dg)|(?<=\d g)|(?<=cal)|(?<=calories)|(?<=kj)) \(?(?:in )?total(?= ?(?:$|[().,;/|])))",
+    r"|(?:(?:(?<=\d)|(?<=\dg)|(?<=\d g)|(?<=cal)|(?<=calories)|(?<=kj)) \(?| \(?in )total(?= ?(?:$|[().,;/|])))",
     re.I | re.M,
 )
 # Many times faster than BASIS_PHRASE at ruling a text out.

@@ -47,7 +47,7 @@ WHOLE_RECIPE = (
 )
 BASIS = (
     r"(?:per|pro|pour|por|for(?:the)?|in|each)?(?:(?P<per_100g>100(?:g|grams?|ml))"
-    r"|(?P<per_serving>serving|serve|portion|person|head|slice|piece|each)"
+    r"|(?P<per_serving>serving|serve|portion|person|head|slice|piece|each|pp)"
     rf"|(?P<per_recipe>{WHOLE_RECIPE}|(?:recipe|batch)(?:total)?|whole|gesamt))"
 )
 UNITS = "|".join(UNIT_BY_SPELLING)

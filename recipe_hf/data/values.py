@@ -25,7 +25,7 @@ NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | {ord("⁄"): 
 TRACES = ("trace", "traces", "tr", "nil", "negligible")
 OFTEN_THOUSANDS = ("calories", "sodium_mg", "potassium_mg", "calcium_mg")
 
-LABEL_SEPARATOR = re.compile(r"[\n;|•·]|,(?!\d)|(?<!\d),|\.\s")
+LABEL_SEPARATOR = re.compile(r"[\n;|•·]|,(?!\d)|(?<!\d),|\.\s| and ")
 NAME_FIRST = re.compile(r"(?:of which )?([^\W\d][^\d<~:=]*+)[:=]? ?(.*\d.*)")
 AMOUNT_FIRST = re.compile(rf"(<? ?(?:{NUMBER}) ?(?:{UNIT})?) ?(?:of )?([^\d(]*+).*")
 NEXT_AMOUNT = re.compile(r"(?<=[^\W\d]) (?=<?\d)")

@@ -25,7 +25,7 @@ class Food(NamedTuple):
 
 # Grams for one person, of foods that a dish can be built on.
 _MAIN_SERVING = dict.fromkeys(words("flour pastry dough crust oat"), 45.0) | dict.fromkeys(DRY_STAPLES, 75.0)
-_MAIN_SERVING |= dict.fromkeys(PROTEINS | {"potato"}, 150.0)
+_MAIN_SERVING |= dict.fromkeys(PROTEINS | words("potato gnocchi ravioli tortellini meatball"), 150.0)
 _FILLING = frozenset(_MAIN_SERVING) | words("bean chickpea lentil bread tortilla ham bacon")
 _FLAVOURED = words("stock broth bouillon sauce paste powder mix seasoning vinegar soup")  # "chicken stock" is no meat
 _SERVING = _MAIN_SERVING | {
@@ -86,8 +86,8 @@ _FOR_WATER = re.compile(
     r"\b(?:for|in|to) (?:\w+ ){0,3}?(?:water|boil(?:ing)?|blanching|brin(?:e|ing)|pasta|potato|crust|rim)\b"
 )
 _WATER_GOES = re.compile(
-    r"\b(?:drain|strain|pour (?:off|away|out)|slotted|(?:discard|remove|lift)\b[^.]{0,60} (?:water|liquid))"
-    r"(?![^.]{0,24}\b(?:fat|grease|can|paper))"
+    r"\b(?:drain|strain|pour (?:off|away|out)|slotted|colander|(?:lift|scoop|fish) (?:\w+ ){0,2}out|"
+    r"(?:discard|remove|lift)\b[^.]{0,60} (?:water|liquid))(?![^.]{0,24}\b(?:fat|grease|can|paper))"
 )
 _LIQUID_STAYS = re.compile(r"\b(?:broth|stock|soup|absorbed|dough|batter|flour)\b")
 _SALT_GOES = re.compile(
@@ -101,6 +101,7 @@ _BRINE_GOES = re.compile(
 _SOAKING = re.compile(r"\b(?:brin(?:e|ed|ing)|soak|submerge)\b")
 _SENTENCES_TO_DRAINING = 5
 _MIN_DISCARDED_SALT = 12.0  # ml or g: most of a tablespoon
+_MIN_BOILING_SALT, _MIN_BOILING_WATER, _MIN_WATER_TO_FOOD = 25.0, 2000.0, 3.0  # ml or g
 _ABSORBED_SALT, _MAX_SALT_IN_FOOD = 0.15, 0.01
 
 
@@ -218,7 +219,8 @@ def _main_foods(lacking: list[int], foods: list[Food], nouns: list[str], title: 
         elif noun in _MAIN_SERVING:
             is_main = is_alone or (noun != "potato" and (noun in named or (is_first and noun != "flour")))
         else:
-            is_main = is_alone and not foods[index].line.amount and (noun == dish or (is_first and noun in named))
+            is_lead = is_first and (noun in named or noun in _FILLING)
+            is_main = is_alone and not foods[index].line.amount and (noun == dish or is_lead)
         if is_main and noun not in measured:
             yield index
 
@@ -300,9 +302,13 @@ def _leave_discarded_salt(foods: list[Food], nouns: list[str], title: str, metho
     sentences = method.split(". ")
     salting = [at for at, sentence in enumerate(sentences) if "salt" in sentence.replace("unsalted", "")]
     discarding = [at for at in salting if _is_discarded(sentences[at : at + _SENTENCES_TO_DRAINING])]
-    is_soaked = "water" in nouns and not PROTEINS.isdisjoint(nouns) and _SOAKING.search(f"{title.lower()} {method}")
+    said = f"{title.lower()}. {method}"
+    is_soaked = "water" in nouns and not PROTEINS.isdisjoint(nouns) and _SOAKING.search(said)
     is_brined = is_soaked or _BRINE_GOES.search(method)
     largest = max(salts, key=lambda index: foods[index].line.amount)
+    # Far more salted water than food is thrown away, whatever words the steps have for that.
+    water = _large_amounts(foods, nouns, frozenset(["water"]), max(_MIN_BOILING_WATER, _MIN_WATER_TO_FOOD * grams))
+    is_boiled = water and foods[largest].line.amount >= _MIN_BOILING_SALT and not _LIQUID_STAYS.search(said)
     heading, wanted = "", set(salts)
     for index, (line, *_) in enumerate(foods):
         heading = line.text if line.is_heading else heading
@@ -310,7 +316,7 @@ def _leave_discarded_salt(foods: list[Food], nouns: list[str], title: str, metho
             continue
         if _FOR_WATER.search(_PLUS_MORE.sub("", line.text)) or "brine" in heading:
             share = _ABSORBED_SALT
-        elif index == largest and (discarding or is_brined):
+        elif index == largest and (discarding or is_brined or is_boiled):
             share = _ABSORBED_SALT if discarding == salting else 1.0  # else some may season the dish
         else:
             continue

@@ -28,8 +28,9 @@ STARTS_WITH_AMOUNT = re.compile(
     r"(?:%|°|degrees|(?:inch(?:es)?|cm|mm|\")[\s-]*+(?:thick|long|wide|dice|cubes|pieces|slices|strips|in\b|,|$)))"
 )
 BARE_LIST = re.compile(r"\[([^\]]++)\]|\{([^}]++)\}")  # `[vegan, quick]`, or PostgreSQL's `{vegan,"one pot"}`
-PUNCTUATION = re.compile(r"[()]|[;|]|(?<!\d),|,(?!\d)")
+PUNCTUATION = re.compile(r"[()]|[;|•]|(?<!\d),|,(?!\d)")
 BARE_NUMBER = re.compile(r"[\d¼-¾⅐-⅞][\d¼-¾⅐-⅞ ./,-]*+")
+FORMATTED_NUMBER = re.compile(r"\d{1,3}\s\d{3}(?:[.,]\d+)?|\d(?:[.,]\d+)?[eE][-+]?0?\d")  # by a spreadsheet
 MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 # What a spreadsheet makes of `4-6` or `1/2`.
 DATE = re.compile(rf"\d\d?[-. ]+{MONTH}(?:-\d+)?|{MONTH}[- ]\d\d?|\d+([-/.])\d\d?\1\d+(?:[ T][\d:]+)?", re.I)
@@ -125,7 +126,7 @@ def split_at_first_of(text: str, separators: str) -> list[str]:
 
 
 def split_ingredients(text: str) -> list[str]:
-    if len(items := split_at_first_of(text, "|;")) > 1:
+    if len(items := split_at_first_of(text, "|;•")) > 1:
         return items
     items = split_outside_brackets(text, ",")
     return split_before_amounts(text) if any(map(STARTS_WITH_AMOUNT.match, items)) else items
@@ -211,6 +212,8 @@ def line_of_parts(texts: Mapping[str, str]) -> tuple[str, list[str]]:
             left_out += [] if text in parts.values() else [name]
         else:
             names[part.kind] = name
+            if is_measuring(name) and FORMATTED_NUMBER.fullmatch(text):
+                text = f"{float(''.join(text.split()).replace(',', '.')):g}"
             parts[part.kind] = f"{text} {part.unit}" if part.unit and BARE_NUMBER.fullmatch(text) else text
     amount, measure, unit, weight = (parts.get(kind, "") for kind in MEASURING_PARTS)
     if measure and STARTS_WITH_AMOUNT.match(measure):  # not a unit: "2 cups", or the "400 g" of each of 2 cans

@@ -25,12 +25,13 @@ _UNSEEN = re.compile(
 _WIKI_LINK = re.compile(r"\[\[(?:[^\[\]|\n]{0,200}\|)?([^\[\]|\n\"']{1,200})\]\]")
 _LINK = re.compile(r"\[([^\[\]\n]{0,200})\]\((?:[^()\s]{0,500}|[^()\s]{0,500} \"[^\"\n]{0,200}\")\)")
 _EMPHASIS = re.compile(r"\*\*|__|`")
+_ITALICS = re.compile(r"(?<!\S)([*_])(?=\S)([^*_]++)(?<=\S)\1(?!\w)")
 _QUOTE_MARKS = re.compile(r"^(?:> ?)+(?=[-*+#|>] |\d{1,3}\. |\[!|$)", re.M)
 _TABLE_RULE = re.compile(r"(?=[^|]*+\|)(?=[^-]*+-)[-|: ]++")
 
 
 def without_emphasis(text: str) -> str:
-    return _EMPHASIS.sub("", text)
+    return _ITALICS.sub(r"\2", _EMPHASIS.sub("", text))
 
 
 def without_links(text: str) -> str:
@@ -135,6 +136,7 @@ def _table_lines(rows: list[str]) -> list[str]:
     kinds = [part and part.kind for part in map(part_named, header)]
     if any(map(is_measuring, header)) and ("name" in kinds or (len(header) == 2 and kinds.count(None) == 1)):
         if "name" in kinds:
+            body = [cells for cells in body if cells[kinds.index("name") :][:1] not in (["Total"], ["TOTAL"])]
             lines = (line_of_parts(dict(zip(header, cells, strict=False)))[0] for cells in body)
             return ["## Ingredients", *(f"- {line}" for line in lines if line)]
         body = [cells[::-1] if kinds[0] is None else cells for cells in body]  # `| For the dough | Amount |`

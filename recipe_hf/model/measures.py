@@ -8,7 +8,7 @@ from .wording import PIECES, SIZES, is_plural, standard_word
 
 HEDGES = words("about approx approximately appx around roughly ca circa up to at least just over under total scant")
 _FULLNESS = words("heaped heaping rounded level leveled scant generous good full packed lightly firmly loosely")
-_BEFORE_UNIT = _FULLNESS | SIZES | words("- of a an standard") | frozenset(REGIONAL_SIZES)
+_BEFORE_UNIT = _FULLNESS | SIZES | words("- of a an standard liquid dry") | frozenset(REGIONAL_SIZES)
 _RANGE_WORDS = words("- to or a bis")
 _NAMES_AFTER_NUMBER = words("spice up grain island musketeers alarm")
 _NAMES_BEFORE_NUMBER = words(

@@ -70,12 +70,14 @@ _TIME_UNITS = [
 ]
 _SPELLED = "|".join(sorted(NUMBER_WORDS.keys() - {"few", "several"}, key=len, reverse=True))
 _TIME_NUMBER = re.compile(
-    rf"(?<![a-gi-z\d.,/])(?<![a-z]h)(?P<every>every (?:\d+ ?(?:-|to) ?)?)?"
+    rf"(?<![\d.,/])(?:(?<![a-z])|(?=\d))(?P<every>every (?:\d+ ?(?:-|to) ?)?)?"
+    r"(?!\d{3} \d)"  # "bake at 350 1/2 hour"
     rf"(?P<number>{NUMBER}|{_SPELLED}|an?)(?P<half> and a half)?"
     r"(?:[ -]quarters?(?P<quarters>))?(?: of)?(?: an)?(?: (?:more|additional|further|extra|full))?[ -]?$"
 )
 _RANGE_GOES_ON = re.compile(r"\.?,? ?(?:to|or|-|–) ?(?:up to )?\d[\d /.½¼¾]{0,8}(?:min|h(?:ou)?r)")
 _FRACTION_SIGN = re.compile("[¼-¾⅐-⅞]")
+_SLASHED_FRACTION = re.compile(r"(?<=\d)[⁄∕]|(?<=\b[1-3]) ?[⁄∕/] ?(?=[2-4]\b)")
 _MAX_TIME_WORDS = 28  # characters before a unit
 _MAX_TIME_NUMBER = 10_000
 
@@ -98,7 +100,7 @@ def _number_before(text: str) -> float:
     if len(last_words) == 3 and not last_words[2] and last_words[0].isalpha() and last_words[1].isdecimal():
         return 0.0 if last_words[0] == "every" else min(float(last_words[1]), _MAX_TIME_NUMBER)  # a short cut
     text = _FRACTION_SIGN.sub(lambda sign: " " + unicodedata.normalize("NFKD", sign[0]), text)
-    found = _TIME_NUMBER.search(" ".join(text.replace("⁄", "/").split()))
+    found = _TIME_NUMBER.search(_SLASHED_FRACTION.sub("/", " ".join(text.split())))
     if not found or found["every"]:
         return 0.0
     number = NUMBER_WORDS.get(found["number"]) or number_value(found["number"]) or float(found["number"] in ("a", "an"))

@@ -180,8 +180,6 @@ def _clean_lines(rows: list[str]) -> list[Line]:
             marker = "#"
         if not text.isascii() or text.startswith(":"):
             text = _without_pictures(text)
-        if text[:1] in "*_" and text[-1:] == text[:1]:
-            text = text.strip("*_ ") or text
         lone_number = not text and marker == "1"
         if lines and _SERVINGS_HEADING.fullmatch(lines[-1].text) and len(text) < 30 and read_servings(text):
             text, marker = f"{lines.pop().text.rstrip(':')}: {text}", ""
@@ -197,6 +195,8 @@ def _without_pictures(text: str) -> str:
     if not others:
         return text
     parts = list(filter(None, (part.strip(" |·•") for part in (first, *others))))
+    if len(parts) > 1 and _SERVINGS_HEADING.fullmatch(parts[0]):
+        parts[:2] = [" ".join(parts[:2])]
     if any(_SERVINGS.match(part) or _NUTRIMENT_STATEMENT.match(part) for part in parts):
         return " | ".join(parts)
     return parts[0] if len(parts) == 1 and any(map(str.isalpha, parts[0])) else text  # in `2 🥚` it is the food

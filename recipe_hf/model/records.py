@@ -12,13 +12,13 @@ Basis = Literal["per_serving", "per_100g"]
 USUAL_NAMES = {
     "id": "id recipeid uid uuid idmeal",
     "title": "title recipetitle recipename name dishname dish recipe headline titel rezept titre nom titulo nombre "
-    "mealname strmeal",
+    "mealname strmeal menuitem",
     "ingredients": "ingredients ingredientlines recipeingredient recipeingredients ingredientlist ingredientslist "
     "ingredient zutaten ingredientes ingredientname zutat",
     "steps": "steps instructions directions recipeinstructions method cookinginstructions cookingdirections "
     "instruction step preparation procedure zubereitung etapes preparacion direction howtomake",
     "servings": "servings recipeservings serves numberofservings portions yield yields recipeyield makes portionen "
-    "porciones feeds people persons personen",
+    "porciones feeds people persons personen pax",
     "nutriments": "nutriments nutrition nutrients nutritionfacts nutritionalinfo nutritioninfo nutritionalinformation "
     "nutritioninformation nutritionalvalues nutritionvalues macros",
     "basis": "basis nutritionbasis nutrimentbasis nutritionper valuesper",
@@ -41,6 +41,7 @@ _WORDED = {
     "servings": re.compile(
         rf"{_COUNTING}*(?:servings|serves|portions|portionen|yields?|makes|people|persons|personen){_COUNTING}*"
         r"|(?:serving|portion)(?:count|number)|(?:number|num|no)(?:of)?(?:serving|portion)"
+        r"|howmany(?:people)?(?:does|will)(?:it|this|th(?:e|is)(?:recipe|dish))(?:serve|feed)"
     ),
 }
 _REMARK = re.compile(r"[(\[]([^()\[\]]*)[)\]]\W*$")
@@ -49,8 +50,8 @@ _OTHER_MEANING = re.compile(r"min|hours?|time|count|number|g|grams?|ml|size|kcal
 # What else a table or a dict may say of one ingredient. `unit` is one that the name itself states.
 _UNIT = r"(?P<unit>g|gr|grams?|kg|ml|milliliters?|millilitres?|oz|ounces?|lbs?|cups?|tbsp|tsp)"
 _PARTS = {
-    "amount": r"amounts?|quantity|quantities|qty|qnty|amt|value|number|num|count|pieces|requiredquantity"
-    r"|menge|cantidad|quantite",
+    "amount": r"amounts?|quantity|quantities|qty|qnty|amt|(?:amount|quantity)?value|number|num|count|pieces"
+    r"|requiredquantity|menge|cantidad|quantite",
     "measure": r"measures?|measurements?|metric|howmuch|(?:amount|quantity)text",
     "unit": r"(?:measure|measurement|measuring|amount|quantity|qty)?units?(?:name|text|short|long|type|label|abbr\w*)?"
     r"|unitofmeasure(?:ment)?|uom|einheit|unidad|unite",

@@ -27,7 +27,10 @@ _HEAVIEST_UNLABELLED_PORTION = 350.0
 _MOST_PACKS = 6
 _MAX_HEAVY_PIECES = 12
 _AFTER_SIZE_WORD = 0.7  # "3 medium (1 lb) potatoes" is more often a total than "3 (1 lb) potatoes"
-_SUBSTITUTING = words("sub substitute substituted swap replace replaced alternatively alternative use otherwise")
+_SUBSTITUTING = words(
+    "sub substitute substituted swap replace replaced alternatively alternative use otherwise instead"
+)
+_SUBSTITUTING_PAIRS = {("if", "using"), ("also", "works"), ("works", "too"), ("is", "fine"), ("will", "do")}
 _MINIATURE = words("baby mini cherry grape new button pearl cocktail fingerling chat")
 _MINIATURE_SHARE = 0.2
 USUAL_PIECE_SHARE = 0.4  # of the heaviest
@@ -48,7 +51,7 @@ HEAVIEST_PIECE = {
         290: "onion apple tomato peach pear orange pepper thigh drumstick sausage beet leek zucchini courgette "
         "parsnip turnip nectarine capsicum avocado",
         460: "potato cutlet",
-        700: "fillet filet breast chop",
+        700: "fillet filet breast chop leg",
         1400: "steak tenderloin loaf lobster shank hen eggplant head trout snapper",
         5000: "chicken duck rabbit roast rack slab squash",
     }.items()
@@ -96,10 +99,12 @@ def restatement(tokens: list[str], first: Measure, others: list[Measure]) -> Mea
 def _alternatives(tokens: list[str], first: Measure, others: list[Measure]) -> set[int]:
     """The places of the tokens that offer another food: "(or 1 can, about 14 oz)"."""
     starts = {other.start for other in others}
-    places, depth, opened_at = set(), 0, None
+    places: set[int] = set()
+    depth, opened_at, clause = 0, None, first.end
     for index in range(first.end, len(tokens)):
         token, before = tokens[index], tokens[index - 1]
         depth += (token == "(") - (token == ")")
+        clause = index if token in ("(", ")", ",", "-") else clause
         if opened_at is not None and depth < opened_at:
             opened_at = None
         if opened_at is not None:
@@ -110,6 +115,9 @@ def _alternatives(tokens: list[str], first: Measure, others: list[Measure]) -> s
                 opened_at = depth
         elif token in _SUBSTITUTING and before != "i":
             opened_at = depth
+        elif depth > 0 and (before, token) in _SUBSTITUTING_PAIRS:
+            opened_at = depth
+            places.update(range(clause, index))  # "(a 400 g tin works too)"
     return places
 
 

@@ -136,10 +136,14 @@ def _join_clause(clause: list[str], is_first: bool) -> str:
 PROTEINS = words(
     "beef veal pork lamb mutton venison chicken turkey duck meat steak chop cutlet breast thigh drumstick wing leg "
     "rib belly shoulder loin tenderloin sirloin brisket shank roast mince sausage fish fillet salmon cod haddock trout "
-    "tuna tilapia halibut bass snapper shrimp prawn scallop mussel squid tofu paneer"
+    "tuna tilapia halibut bass snapper shrimp prawn scallop mussel squid tofu paneer tempeh seitan halloumi "
+    "ribeye rump chuck topside silverside flank oxtail cheek hock knuckle butt gammon liver goat rabbit goose "
+    "pheasant quail partridge hen poussin mackerel sardine herring bream hake pollock plaice sole monkfish swordfish "
+    "catfish tail lobster crab clam octopus"
 )
 DRY_STAPLES = words(
-    "rice pasta spaghetti penne linguine fettuccine tagliatelle macaroni fusilli noodle couscous quinoa"
+    "rice pasta spaghetti penne linguine fettuccine tagliatelle macaroni fusilli noodle couscous quinoa rigatoni "
+    "farfalle pappardelle orecchiette bucatini orzo vermicelli bulgur"
 )
 _AFTER_NAME = re.compile(r" (?:for|to|in|with|from|plus|as|and more|or more|at|cut|if)\b")
 _NO_NOUN = re.compile(r"(?:(?:\b(?:low|reduced|non|full|half|no)|%) fat|\b(?:sodium|free|fresh|large|lean|bone)|less)$")

@@ -28,6 +28,8 @@ STEW = {
         ("ingredients", "Ingredient list", "<li>1 kg carrots</li><li>2 onions, sliced</li><li>100&nbsp;g butter</li>"),
         ("ingredients", "ingredients", ["1 kg carrots\n2 onions, sliced\n100 g butter"]),
         ("ingredients", "ingredients", np.array(STEW["ingredients"])),
+        ("ingredients", "ingredients", "1 kg carrots • 2 onions, sliced • 100 g butter"),
+        ("servings", "How many does it serve?", 6),
         ("steps", "instructions", "Fry. | Simmer."),
         ("steps", "directions", 'c("Fry.", "Simmer.")'),
         ("title", "name", "Carrot <b>stew</b>"),

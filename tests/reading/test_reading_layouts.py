@@ -170,10 +170,11 @@ def test_mealie_assets_and_referenced_recipes(save):
 
 def test_tandoor_defaults_and_templates():
     milk = {"food": {"name": "milk"}, "unit": {"name": "cup"}, "amount": 1.0, "note": "cold"}
-    text = "Warm {{ ingredients[0] }}{# slowly #}. Cool the {{ingredients[0].food}} in {{ scale(2) }} jars.{{ x }}"
+    text = "Warm {{ ingredients[0] }}{# slowly #}. "
+    text += "Cool the {{- ingredients.0['food'] | lower }} in {{ scale(2) }} jars.{{ x }}"
     row = {"name": "Milk", "steps": [{"instruction": text, "ingredients": [milk]}], "working_time": 0}
     row |= {"waiting_time": 0, "servings": 1, "servings_text": "Portionen"}
-    (recipe,) = read(row | {"nutrition": {"calories": "120.00", "fats": "0.0000", "proteins": 0, "source": ""}})
+    (recipe,) = read(row | {"nutrition": {"calories": "120.00", "fats": "0.0000", "proteins": 0, "carbs": "0E-16"}})
     assert recipe["steps"] == ["Warm 1 cup milk. Cool the milk in 2 jars."]
     assert (recipe["servings"], recipe["nutriments"]) == (None, {"calories": 120})
 
@@ -189,7 +190,7 @@ def test_paprika_links_and_nutrition_text():
         "uid": "A",
         "hash": "",
         "ingredients": "1 batch [recipe:Pie crust]",
-        "directions": "Roll [recipe:it].[photo:1]",
+        "directions": "Roll [Recipe: it].[photo:1]",
     }
     row |= {"nutritional_info": "Calories: 120\nAccording to my aunt 3"}
     (recipe,) = read(row)
@@ -272,9 +273,15 @@ def test_front_matter_with_ingredients_in_parts(save):
     assert read(save("r.md", text)) == [record(title="Tea", ingredients=["1 cup water", "Tea: a pinch"])]
 
 
+def test_steps_under_spelled_numbers():
+    assert read({"steps": {"step_one": "Fry.", "step_two": "Simmer."}})[0]["steps"] == ["Fry.", "Simmer."]
+
+
 def test_the_other_pages_of_a_site_are_no_recipes(save):
     save("site/_index.md", "---\ntitle: Soups\n---\n- [3 bean soup](beans)\n")
     save("site/me.md", "# About me\n\nI like soup\n\n- Mail\n- Phone\n")
+    save("site/robots.txt", "User-agent: *\nDisallow:")
+    save("site/template.md", "# Title\n\n## Ingredients\n\n-\n\n## Method\n\n1.\n")
     save("site/package.json", '{"name": "my-site", "version": "1.0"}')
     site = save("site/leek-soup/index.md", BODY).parents[1]
     assert read(site) == [record(**SOUP | {"title": "leek soup"})]

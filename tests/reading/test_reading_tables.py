@@ -130,6 +130,8 @@ SPREAD = {
     "3,Pancakes,4,salt,\n4,Toast,1,bread,2 slices",
     "grams": "Recipe,Feeds,Ingredients,Weight (g),Measure\nPancakes,4,flour,200,\nPancakes,4,eggs,,2\n"
     "Pancakes,4,salt,,\nPancakes,,Total,300,\nToast,1,bread,,2 slices",
+    "formatted": "Menu item,Pax,Food,Amount value,Unit\nPancakes,4,flour,2.00E+02,g\nPancakes,4,eggs,2,\n"
+    "Pancakes,4,salt,,\nToast,1,bread,2,slices",
     "whole lines": "Recipe,Yield,Ingredient\nPancakes,4,200 g flour\nPancakes,4,2 eggs\nPancakes,4,salt\n"
     "Toast,1,2 slices bread",
     "continued": "Recipe,# of servings,Ingredients\nPancakes,4,200 g flour\n,,2 eggs\n,,salt\nToast,1,2 slices bread",
@@ -217,6 +219,12 @@ def test_merged_cells(save):
 def test_a_food_beside_its_amount_is_never_divided(save):
     (recipe,) = read(save("r.csv", 'Recipe,Ingredient,Qty\nSoup,"leeks; washed",2\nSoup,"stock, 2 cubes",1 l\n'))
     assert recipe["ingredients"] == ["2 leeks; washed", "1 l stock, 2 cubes"]
+
+
+@pytest.mark.parametrize("space", [" ", "\u202f"])
+def test_an_amount_with_a_space_between_thousands(save, space):
+    (recipe,) = read(save("r.csv", f"Recipe;Ingredient;Amount;Unit\nSoup;leeks;1{space}200;g\n"))
+    assert recipe["ingredients"] == ["1200 g leeks"]
 
 
 def test_a_unit_under_the_header_of_amounts_is_applied(save):

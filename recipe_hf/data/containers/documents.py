@@ -20,7 +20,7 @@ from .rows import Context, Row, whole_text
 INGREDIENTS_HEADING = re.compile(r"^(?:[^\w\n]|_){0,10}ingredients(?:[^\w\n]|_){0,10}$", re.I | re.M)
 BETWEEN_RECIPES = (r"^(?=# )", r"^(?=## )", r"^(?:-{3,}+|\*{3,}+|={3,}+)$|\f")
 FRONT_MATTER_START = re.compile(r"^(?=---\ntitle:)", re.M)
-SITE_PAGES = ("index", "home", "about", "contributing", "summary", "404")
+SITE_PAGES = ("index", "home", "about", "contributing", "summary", "404", "robots", "requirements")
 
 
 def pasted_row(text: str, place: str) -> Row:
@@ -39,7 +39,7 @@ def is_other_page(text: str, row: Row, path: PurePath) -> bool:
     """Beside its recipes, a site or a folder of notes has pages that list no ingredients."""
     lines = row[1]["ingredients"]
     if path.stem != "_index" and (not isinstance(lines, list) or announces_ingredients(text)):
-        return False
+        return not any(map(str.isalpha, str(lines))) and not row[1]["steps"]  # a template, yet to be filled in
     if key_of(path.stem) in SITE_PAGES:
         return True
     return path.suffix.lower() != ".txt" and all(read_line(str(line)).kind is Kind.NONE for line in lines)

@@ -7,7 +7,7 @@ from ...model.records import SIGNATURES
 from ..items import read_items
 from .layout import Layout, Rule, unknown_if_empty
 
-RECIPE_LINK = re.compile(r"\[recipe:([^\[\]\n]*)\]")
+RECIPE_LINK = re.compile(r"\[recipe: ?([^\[\]\n]*)\]", re.I)
 PHOTO_OR_EMPHASIS = re.compile(r"\[photo:[^\[\]\n]*\]|\*\*")
 
 

@@ -14,7 +14,9 @@ from ..text import quoted
 from .layout import Layout, Rule, unknown_if_empty
 
 TEMPLATE_TAG = re.compile(r"\{\{[^{}]*+\}\}|\{[#%][^{}]*+\}")
-TEMPLATE_VALUE = re.compile(r"ingredients\[(?P<index>\d{1,4})\](?:\.(?P<part>\w+))?|scale\( ?(?P<number>[\d.]+) ?\)")
+TEMPLATE_VALUE = re.compile(
+    r"""ingredients[\[.](?P<index>\d{1,4})\]?(?:(?:\.|\[["'])(?P<part>\w+))?|scale\( ?(?P<number>[\d.]+) ?\)"""
+)
 
 
 def dicts(items: Any) -> list[Mapping[str, Any]]:
@@ -48,7 +50,7 @@ def rendered(step: Mapping[str, Any]) -> str:
     ingredients = dicts(step.get("ingredients"))
 
     def filled_in(tag: re.Match[str]) -> str:
-        found = TEMPLATE_VALUE.fullmatch(tag[0][2:-2].strip())
+        found = tag[0].startswith("{{") and TEMPLATE_VALUE.match(tag[0].lstrip("{- "))
         if not found or found["number"] or int(found["index"]) >= len(ingredients):
             return (found and found["number"]) or ""
         ingredient = ingredients[int(found["index"])]
@@ -74,7 +76,7 @@ def nutriments(nutrition: Any) -> Any:
     """Tandoor writes 0 for each that its user left empty."""
     if not isinstance(nutrition, Mapping):
         return nutrition
-    return {name: amount for name, amount in nutrition.items() if str(amount).strip("0.")}
+    return {name: amount for name, amount in nutrition.items() if str(amount).partition("E")[0].strip("0.")}
 
 
 LAYOUT = Layout(
