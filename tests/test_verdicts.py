@@ -43,6 +43,8 @@ HIDDEN_SOURCES = """
     1 tbsp oyster sauce => shellfish
     1 tub hummus => sesame
     50 g lard => meat pork
+    1 glass rosé => alcohol?
+    1 tbsp dark soy => soy gluten?
     1 bottle stout => alcohol gluten
     2 cups pearl barley => gluten
     1 cup rolled oats => gluten?
@@ -100,6 +102,12 @@ QUALIFIERS = """
     50 g vegetarian Parmesan => dairy -meat
     3 tbsp eggless mayonnaise => -egg
     1 cup lactose-free milk => dairy
+    200 g lactose-free cheddar => dairy
+    2 slices wheat-free rye bread => gluten
+    50 g non-vegan butter => dairy
+    2 eggs (flax for vegan) => egg
+    1 cup milk (oat to make it dairy-free) => dairy
+    100 g Violife feta => -dairy
     1 cup non-dairy creamer => dairy?
     1 cup sugar-free yogurt => dairy
     200 g noodles (rice) => -gluten
@@ -199,7 +207,13 @@ USDA_GROUPS = {
 def test_the_table_agrees_with_usdas_food_groups():
     named = [(name, each.food.group) for each in load_ingredients() for name in each.names]
     named += [(item.text, item.food.group) for _, items in read_starter() for item in items]
-    stand_ins = ("vegan", "dairy-free", "coconut", "soy ")  # USDA lacks these, and the nearest food stands in
+    stand_ins = (
+        "vegan",
+        "dairy-free",
+        "coconut",
+        "soy ",
+        "vegetable",
+    )  # USDA lacks these, and the nearest food stands in
     missed = [
         name
         for name, group in named

@@ -10,31 +10,45 @@ from ..model.units import words
 from ..model.verdicts import FOODS, VEGGIE
 from .words import content_words
 
-TOKEN = re.compile(r"(?i:as well as)|[\w'’]+|[^\w\s-]|(?<= )-(?= )")
+SPELLED_OUT = {"as well as": "and", " -": "without"}
+TOKEN = re.compile(r"(?i:as well as)| -(?=[a-z])|[\w'’]+|[^\w\s-]|(?<= )-(?= )")
 
 # These match standard words, which are singular and have no apostrophes.
-VERB = r"(?:want|like|eat|eating|have|having|contain|containing|use|using|include|including|involve|stand|take|do|got"
-VERB += r"|tolerate|digest|handle|touch|need|require|requiring|call for|care for|a fan of|keen on|fond of|well|with)"
-NOT = r"(?:not|never|nothing|none|nobody|cannot|(?:do|does|did|is|are|ca|wo|must|should|could|would|has|have)nt|unable)"
-ALLERGIC = r"(?:allergic|allergy|intolerant|intolerance|sensitive|sensitivity|aversion)"
-BEFORE = re.compile(
-    r"(?:with |that |but )?"
-    r"(?:without|w / o|sans|minus|except|exclude|excluding|other than|rather than|instead of|anything but|neither|zero"
-    rf"|free (?:of|from)|{ALLERGIC} (?:to|,)"
-    r"|avoid|avoiding|hate|dislike|detest|hold the|skip|omit|leave out|(?:stay|keep) away from|give up|giving up"
-    r"|cut out|cutting out|(?<!made )(?<!make )out of"
-    rf"|{NOT}(?: (?:really|even|ever|be|to|able|allowed|supposed|made|that|too|big|much))*(?: {VERB})+"
-    r"|no(?! \d| (?:bake|cook|knead|churn|boil|fry|fail|fuss|roll|stir|chill|oven|prep|peel|rise|time|mixer|machine)\b)"
-    r"|(?P<vague>non|not|isnt|arent|nothing)) "
+VERB = (
+    r"(?:want|like|eat|eating|have|having|contain|containing|use|using|include|including|involve|stand|take|do|got"
+    r"|tolerate|digest|handle|touch|need|require|requiring|call for|care for|a fan of|keen on|fond of|well|with"
+    r"|allowed|around|find)"
 )
-AFTER = re.compile(rf"(?:free(?! range)|less|{ALLERGIC}(?! to )|(?:is |are )?not allowed) ")
+NOT = r"(?:not|never|nothing|none|nobody|cannot|(?:do|does|did|is|are|ca|wo|must|should|could|would|has|have)nt|unable)"
+ALLERGIC = r"(?:allergic|allergy|intolerant|intolerance|sensitive|sensitivity|aversion|anaphylactic)"
+BEFORE = re.compile(
+    r"(?:with |that |but )?(?:without|with out|w / o|w / out|sans|minus|except|exclude|excluding|other than|rather than"
+    rf"|instead of|anything but|neither|zero(?! proof)|free (?:of|from)|{ALLERGIC} (?:to|,)|avoid|avoiding|hate|dislike"
+    r"|detest|hold the|skip|omit|leave out|(?:stay|staying|keep) away from|(?:give|gave|giving) up|cutting out"
+    r"|(?:sick|tired) of|(?:im|am|were|are|ran|run) (?:off|out of)|(?:with|has|have|contain|containing) no"
+    rf"|{NOT}(?: (?:really|even|ever|be|to|able|allowed|supposed|made|that|too|big|much))*(?: {VERB})+"
+    # After these, most words begin a name: "no bake cookies", "not too sweet cake".
+    r"|(?P<vague>no|non|not|isnt|arent|nothing)"
+    r"(?: (?:added|refined|processed|raw|fresh|dried|can|whole|ground|red|white|green|black)(?! (?:meat|pepper)))*) "
+)
+AFTER = re.compile(
+    rf"(?:free(?! range)|less|safe|{ALLERGIC}(?! to )|excluded|, no(?= $)|(?:is |are |also )*(?:not (?:allowed|ok|okay)"
+    r"|off limit|a no (?:go|no)|gross|disgusting)|(?:make|give) \w+ (?:sick|ill|hive|a rash)|(?:doesnt|dont) agree) "
+)
+# These look like refusals.
+NO_REFUSAL = re.compile(
+    rf"(?:(?:{NOT}|no(?: food| dietary)?) (?:{ALLERGIC}|restriction)|(?:{NOT} )?live without|why not|no problem"
+    rf"|not (?:just|only|sure|required|a problem)|{NOT} (?:have|need) to be(?: \w+)?(?: free)?|non vegetable) "
+)
+CUE_WORDS = ("without", "allergic", "intolerant", "vegetarian")
+LISTED_WITHOUT_COMMAS = ("shellfish", "dairy", "egg", "gluten", "nuts", "peanut", "soy", "sesame")
 FILLER = words("a an the any some too very so much many more all other for of kind sort type trace anything something")
 NEVER_A_MODIFIER = words(
     "i im am we my our your you he she they it its is are has have would want need love prefer please give make find "
     "looking that which so because to as at"
 )
 BETWEEN_THINGS = words(", / and or nor plus")
-MIN_TYPO_LIKENESS = 0.8
+MIN_TYPO_LIKENESS, MIN_CUE_LIKENESS = 0.8, 0.85
 
 
 class Refusal(NamedTuple):
@@ -66,8 +80,8 @@ class Request(NamedTuple):
 def refusal_of(name: Name) -> Refusal:
     contents = packaged_contents()
     if name not in contents.terms and name not in contents.groups:
-        allergens = [word for (word, *rest), mask in contents.groups.items() if not rest and mask & contents.anything]
-        name = tuple(difflib.get_close_matches(name[0], allergens, 1, MIN_TYPO_LIKENESS)) or name
+        known = [word for word, *rest in contents.groups if not rest]
+        name = tuple(difflib.get_close_matches(name[0], known, 1, MIN_TYPO_LIKENESS)) or name
     mask, term = contents.groups.get(name, 0), contents.terms.get(name)
     # "Mixed nuts" may be walnuts.
     labels = contents.labels(mask or (term.yes if term else 0))
@@ -92,12 +106,17 @@ def named_words(line: str) -> frozenset[str]:
 class RequestReader:
     def __init__(self, text: str) -> None:
         self.contents, self.text = packaged_contents(), text
+        self.kinds_of_flesh = self.contents.with_kinds(self.contents.flesh)
         found = [
             (word, match.span())
             for match in TOKEN.finditer(text)
-            for word in self.contents.words("and" if " " in match[0] else match[0])
+            for word in self.contents.words(SPELLED_OUT.get(match[0].lower(), match[0]))
         ]
-        self.words, self.spans = tuple(word for word, _ in found), [span for _, span in found]
+        self.words, self.spans = tuple(self.mended(word) for word, _ in found), [span for _, span in found]
+
+    def mended(self, word: str) -> str:
+        is_like = word[0] in "waiv" and (word,) not in self.contents.terms and not re.fullmatch(ALLERGIC, word)
+        return next(iter(difflib.get_close_matches(word, CUE_WORDS * is_like, 1, MIN_CUE_LIKENESS)), word)
 
     def word(self, place: int) -> str:
         return self.words[place] if place < len(self.words) else ""
@@ -124,6 +143,10 @@ class RequestReader:
     def is_allergen(self, name: Name) -> bool:
         return bool(self.contents.groups.get(name, 0) & self.contents.mask(REPORTED))
 
+    def is_meat(self, name: Name) -> bool:
+        """More often the dish than a further thing to leave out."""
+        return not self.is_allergen(name) and bool(self.contents.groups.get(name, 0) & self.kinds_of_flesh)
+
     def thing_at(self, place: int, takes_modifiers: bool) -> tuple[Name, int]:
         """A food, or else a word that may be one, and where it ends."""
         while self.word(place) in FILLER:
@@ -133,16 +156,17 @@ class RequestReader:
             end += 1
         if name := self.food_at(end):
             return name, end + len(name)
-        if self.role(end) is Role.UNKNOWN and takes_modifiers:
+        if self.role(end) is Role.UNKNOWN and (takes_modifiers or self.word(place - 1) == "no"):
             return self.words[end : end + 1], end + 1
         is_word = self.role(place) in (Role.PLAIN, Role.UNKNOWN)
         return (), place + is_word
 
-    def is_dish(self, name: Name, start: int, end: int) -> bool:
+    def is_dish(self, previous: Name, name: Name, start: int, end: int) -> bool:
         """As at the end of "no nuts, chocolate cake" and "no nuts, brownies"."""
         term, link = self.contents.terms.get(name), self.word(start - 1)
         is_made = term is not None and term.maybe != term.yes and self.word(end) not in BETWEEN_THINGS
-        return bool(self.food_at(end) and link in (",", "and")) or (is_made and link == ",")
+        is_last_meat = self.is_meat(name) and self.word(end) not in BETWEEN_THINGS and not self.is_meat(previous)
+        return bool(self.food_at(end) and link in (",", "and")) or (link == "," and (is_made or is_last_meat))
 
     def list_at(self, place: int, takes_modifiers: bool) -> tuple[list[Name], int]:
         name, end = self.thing_at(place, takes_modifiers)
@@ -155,10 +179,12 @@ class RequestReader:
             place = start
             while self.word(place) in BETWEEN_THINGS:
                 place += 1
-            if place == start or self.cue_end(BEFORE, place)[0]:
+            usual = self.contents.mask(LISTED_WITHOUT_COMMAS)
+            runs_on = all(self.contents.groups.get(name, 0) & usual for name in (names[-1], self.food_at(place)))
+            if (place == start and not runs_on) or self.cue_end(BEFORE, place)[0]:
                 break
             name, after = self.thing_at(place, True)
-            if not name or (not self.is_allergen(name) and self.is_dish(name, place, after)):
+            if not name or (not self.is_allergen(name) and self.is_dish(names[-1], name, place, after)):
                 break
             names, end = [*names, name], after
         return names, end
@@ -166,8 +192,10 @@ class RequestReader:
     def refusals_at(self, place: int) -> tuple[list[Refusal], int, bool]:
         """Those that begin here, where their words end, and whether these words may stay in what is wanted."""
         term = self.contents.longest_at(self.words, place)
-        if term.role is Role.PLAIN and self.word(place) in ("non", "not") and len(term.name) > 1:  # "non-vegetarian"
+        if term.role is Role.NEGATED:
             return [], place + len(term.name), True
+        if end := self.cue_end(NO_REFUSAL, place)[0]:
+            return [], end, True
         start, is_vague = self.cue_end(BEFORE, place)
         if start:
             names, end = self.list_at(start, takes_modifiers=not is_vague)
@@ -178,13 +206,15 @@ class RequestReader:
         diet = [Refusal(" ".join(term.name), term.maybe)] if term.role is Role.FREE else []
         if self.food_at(place) or self.role(place) is Role.UNKNOWN:
             names, end = self.list_at(place, takes_modifiers=True)
-            for count in (len(names), 1):  # "egg and dairy free", but not "rice and dairy-free curry"
+            for count in (len(names), 1):  # "egg and dairy free", but not "chicken and dairy-free rice"
                 end = end if count > 1 else place + len(names[0])
                 after = self.cue_end(AFTER, end + (self.role(end) is Role.ALONE))[0]
-                if after and all(map(self.is_allergen, names[: count - 1])) and names[0] != ("fat",):
+                if after and not any(map(self.is_meat, names[: count - 1])) and names[0] != ("fat",):
                     return the_wider(list(map(refusal_of, names[:count])), diet), after, False
         stem = (re.sub(r"(?:less|free)$", "", self.word(place)),)
-        is_food = stem in self.contents.groups or (term.role is Role.UNKNOWN and stem in self.contents.terms)
+        is_food = stem in self.contents.groups or (
+            term.role is Role.UNKNOWN and stem in self.contents.terms and self.contents.terms[stem].role in FOODS
+        )
         if stem != (self.word(place),) and is_food:
             return the_wider([refusal_of(stem)], diet), place + 1, True
         return diet, place + (len(term.name) if diet else max(len(self.food_at(place)), 1)), True
@@ -200,7 +230,8 @@ class RequestReader:
                 wanted[first:last] = " " * (last - first)
             place = end
         text = " ".join(re.sub(r"\( *\)", "", "".join(wanted)).split()).strip(" ,;:-")
-        if not any(refusal.mask for refusal in refused) and re.search(ALLERGIC, " ".join(self.words)):
+        said = NO_REFUSAL.sub("", " ".join(self.words) + " ")
+        if not any(refusal.mask for refusal in refused) and re.search(ALLERGIC, said):
             # However it is put, as in "eggs are out, I am allergic".
             refused += map(refusal_of, filter(self.is_allergen, map(self.food_at, range(len(self.words)))))
         if VEGGIE.search(text) and not any(term.yes & self.contents.flesh for term in self.contents.find(self.words)):

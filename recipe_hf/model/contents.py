@@ -21,7 +21,7 @@ REPORTED = (
     *("soy", "sesame", "celery", "mustard", "honey", "alcohol"),
 )
 ANY_KIND = "*"
-FREE_OF = ("{} free", "{}free", "{}less", "no {}", "non {}", "without {}", "free of {}", "free from {}")
+FREE_OF = ("{} free", "{}free", "{}less", "no {}", "non {}", "without {}", "free of {}", "free from {}", "{} allergy")
 
 Name = tuple[str, ...]
 
@@ -38,6 +38,7 @@ class Role(Enum):
     CUT = auto()  # "fillet", which is meat only where no fish is named
     ALONE = auto()  # "fat", which is a food only where no other is named
     FREE = auto()  # "vegan" or "egg-free": `yes` is what it rules out
+    NEGATED = auto()  # "non-vegan"
     OR = auto()
     AND = auto()
     OPTIONAL = auto()
@@ -86,25 +87,31 @@ class Contents:
         self.bits = {label: 1 << place for place, label in enumerate(labels + vague)}
         self.anything = self.with_kinds(self.mask(REPORTED))
         self.flesh = self.mask(["meat", "fish", "shellfish"])
-        self.groups = {self.words(label): self.bits[label] for label in labels}
-        self.groups |= {name: self.mask(labels) for labels, name in self._named(rows["groups"])}
+        groups = [*(([label], self.words(label)) for label in labels), *self._named(rows["groups"])]
+        self.groups = {name: self._qualifier(name, labels).maybe for labels, name in groups}
         self.substitutes = {
             self.bits[name]: self._holds(labels)[1] for labels, names in rows["substitutes"] for name in names
         }
+        diets = [self._qualifier(name, labels) for labels, name in self._named(rows["diets"])]
+        self.stricter_diets = {diet.name for diet in diets if diet.yes != diet.maybe}
+        qualifiers = [
+            self._qualifier(tuple(form.format(" ".join(name)).split()), labels)
+            for labels, name in groups
+            for form in FREE_OF
+        ]
 
         plain = [*UNITS, *DESCRIBING_UNITS, *PIECES, *SIZES, *NUMBER_WORDS]
-        self.terms = {name: Term(name, Role.PLAIN) for name in map(self.words, plain)}
         words = [(role, name) for (role,), name in self._named(rows["words"])]
         self.made_foods = {name for role, name in words if role == "made"}
-        self.terms |= {name: Term(name, Role[role.upper()]) for role, name in words if role != "made"}
-        self.terms |= {(mark,): Term((mark,), Role.MARK) for mark in ",()/"}
-        for group, mask in self.groups.items():
-            forms = (tuple(form.format(" ".join(group)).split()) for form in FREE_OF)
-            self.terms |= {name: Term(name, Role.FREE, mask, mask) for name in forms}
-        for labels, name in self._named(rows["diets"]):
-            sure = self.mask(label for label in labels if not label.endswith("?"))
-            self.terms[name] = Term(name, Role.FREE, sure, self.mask(label.rstrip("?") for label in labels))
-            self.terms |= {(no, *name): Term((no, *name), Role.PLAIN) for no in ("non", "not")}
+        terms = [
+            *(Term(name, Role.PLAIN) for name in map(self.words, plain)),
+            *(Term(name, Role[role.upper()]) for role, name in words if role != "made"),
+            *(Term((mark,), Role.MARK) for mark in ",()/"),
+            *(Term((no, *each.name), Role.NEGATED) for each in qualifiers + diets for no in ("non", "not")),
+            *qualifiers,
+            *diets,
+        ]
+        self.terms = {term.name: term for term in terms}
         for role, section in ((Role.ALONE, "alone"), (Role.CUT, "cuts"), (Role.FOOD, "foods")):
             found: dict[Name, Term] = {}
             for labels, names in rows[section]:
@@ -129,6 +136,10 @@ class Contents:
             for name in names:
                 choices = (map(self.standard, word.split("/")) for word in name.replace("'", "").split())
                 yield from ((labels, words) for words in product(*choices))
+
+    def _qualifier(self, name: Name, labels: list[str]) -> Term:
+        sure = self.mask(label for label in labels if not label.endswith("?"))
+        return Term(name, Role.FREE, sure, self.mask(label.rstrip("?") for label in labels))
 
     def _holds(self, labels: list[str]) -> tuple[int, int]:
         if labels in (["-"], ["?"]):
@@ -168,7 +179,7 @@ class Contents:
         terms, covered = [], 0
         for start in range(len(words)):
             term = self.longest_at(words, start)
-            if start + len(term.name) > covered:
+            if start + len(term.name) > covered and (start >= covered or terms[-1].role is not Role.NEGATED):
                 terms.append(term)
                 covered = start + len(term.name)
         return terms

@@ -27,7 +27,9 @@ MIN_WORDS_OF_SENTENCE = 5  # "available at most Asian markets"
 _SURE_HEADING = re.compile(r"\W*for the\b|.*:\W*$", re.I | re.S)
 _PART_OF_DISH = re.compile(r"^for [^\d:,]{1,40}:", re.I)
 _FOOTNOTE = re.compile(r"\*+\w(?:\S* ){4}|\w+(?: \w+)?(?<=note|info):", re.I)
-VEGGIE = re.compile(r"\bveggie\b", re.I)  # of a dish it means vegetarian, and on a line a vegetable
+VEGGIE = re.compile(
+    r"\bveggie\b(?!.(?:packed|loaded|filled))", re.I
+)  # of a dish it means vegetarian, and on a line a vegetable
 # Words around a label's name that leave a tag's meaning as it is: "contains nuts", "suitable for vegans".
 _TAG_FILLER = frozenset(
     {"contain", "containing", "has", "with", "allergen", "diet", "friendly", "suitable", "for", "recipe"}
@@ -106,14 +108,20 @@ def item_holds(contents: Contents, item: Item, is_unknown: bool, follows_meat: b
     return Holds(yes, maybe)
 
 
+def ends_aside(items: list[Item], place: int) -> bool:
+    """Or the line."""
+    return place + 1 == len(items) or (items[place].is_aside and not items[place + 1].is_aside)
+
+
 def completed(contents: Contents, items: list[Item]) -> list[Item]:
     """Gives back the words that a line leaves out, as in "soy or fish sauce" and "noodles (rice)"."""
     done = items[:1]
-    for item in items[1:]:
+    for place, item in enumerate(items[1:], 1):
         before, words = done[-1], item.words
         earlier = before.words
         if words and earlier:
-            inverted = contents.terms.get((*words, earlier[-1])) if item.link.name == OPEN else None
+            is_bracket = item.link.name == OPEN and ends_aside(items, place)
+            inverted = contents.terms.get((*words, earlier[-1])) if is_bracket else None
             shared = contents.terms.get((earlier[-1], words[-1]))
             is_parallel = item.is_choice or item.link.name == AND
             if item.link.name == SLASH and words == earlier[-1:] and not item.terms[-1].yes:
@@ -135,9 +143,8 @@ def with_qualifiers_first(items: list[Item]) -> list[Item]:
     """For "soy sauce (gluten-free)" and "vegan, gluten-free bread". "Gluten-free if needed" is only a choice."""
     for place, (before, item) in enumerate(pairwise(items), 1):
         is_beside = item.link.role is Role.MARK and not item.is_choice
-        is_last = place + 1 == len(items) or (item.is_aside and not items[place + 1].is_aside)
         qualifiers = [term for term in before.terms if term.role is Role.FREE]
-        if is_beside and is_last and all(term.role is Role.FREE for term in item.terms):
+        if is_beside and ends_aside(items, place) and all(term.role is Role.FREE for term in item.terms):
             next((each for each in items[place - 1 :: -1] if each.has(*FOODS)), before).terms[:0] = item.terms
         elif place == 1 and not before.has(*FOODS) and not item.is_choice and item.terms[0].role is Role.FREE:
             item.terms[:0] = qualifiers
@@ -237,7 +244,7 @@ class Claim(NamedTuple):
 @lru_cache(maxsize=1 << 14)
 def claim_of(contents: Contents, tag: str) -> Claim:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=\w)(?=diet$)", " ", tag.rpartition("schema.org/")[2])
-    spaced = VEGGIE.sub("vegetarian", spaced)
+    spaced = "vegetarian" if spaced.strip("() ").lower() == "v" else VEGGIE.sub("vegetarian", spaced)
     words = tuple(word for word in contents.words(spaced) if word not in _TAG_FILLER and word not in ",()")
     terms = contents.find(words)
     qualifiers = [term for term in terms if term.role is Role.FREE and term.maybe & contents.anything]
@@ -247,5 +254,5 @@ def claim_of(contents: Contents, tag: str) -> Claim:
     is_list = any(term.role in LINKS for term in terms)
     others = [term for term in terms if term not in qualifiers and term.role not in LINKS]
     listed = [contents.groups.get(term.name, 0) & contents.anything if is_list else 0 for term in others]
-    is_diet = all(listed) and all(term.yes & contents.anything == term.maybe for term in qualifiers)
+    is_diet = all(listed) and contents.stricter_diets.isdisjoint(term.name for term in qualifiers)
     return Claim(free_of=union(term.maybe for term in qualifiers) | union(listed), is_diet=is_diet)
