@@ -21,15 +21,17 @@ VERB = (
 )
 NOT = r"(?:not|never|nothing|none|nobody|cannot|(?:do|does|did|is|are|ca|wo|must|should|could|would|has|have)nt|unable)"
 ALLERGIC = r"(?:allergic|allergy|intolerant|intolerance|sensitive|sensitivity|aversion|anaphylactic)"
+DISH_NAME = (  # no bake cheesecake
+    r"(?:bake|baking|cook|knead|churn|boil|boiling|fry|fat|fail|fuss|guilt|stress|hassle|mess|roll|stir|chill|oven|prep"
+    r"|peel|rise|time|mixer|machine|other)"
+)
 BEFORE = re.compile(
     r"(?:with |that |but )?(?:without|with out|w / o|w / out|sans|minus|except|exclude|excluding|other than|rather than"
     rf"|instead of|anything but|neither|zero(?! proof)|free (?:of|from)|{ALLERGIC} (?:to|,)|avoid|avoiding|hate|dislike"
     r"|detest|hold the|skip|omit|leave out|(?:stay|staying|keep) away from|(?:give|gave|giving) up|cutting out"
-    r"|(?:sick|tired) of|(?:im|am|were|are|ran|run) (?:off|out of)|(?:with|has|have|contain|containing) no"
+    r"|(?:sick|tired) of|(?:im|am|were|are|ran|run) (?:off|out of)"
     rf"|{NOT}(?: (?:really|even|ever|be|to|able|allowed|supposed|made|that|too|big|much))*(?: {VERB})+"
-    # After these, most words begin a name: "no bake cookies", "not too sweet cake".
-    r"|(?P<vague>no|non|not|isnt|arent|nothing)"
-    r"(?: (?:added|refined|processed|raw|fresh|dried|can|whole|ground|red|white|green|black)(?! (?:meat|pepper)))*) "
+    rf"|no(?! \d| {DISH_NAME} )|(?P<vague>non(?! fat)|not|isnt|arent|nothing)) "
 )
 AFTER = re.compile(
     rf"(?:free(?! range)|less|safe|{ALLERGIC}(?! to )|excluded|, no(?= $)|(?:is |are |also )*(?:not (?:allowed|ok|okay)"
@@ -156,7 +158,7 @@ class RequestReader:
             end += 1
         if name := self.food_at(end):
             return name, end + len(name)
-        if self.role(end) is Role.UNKNOWN and (takes_modifiers or self.word(place - 1) == "no"):
+        if self.role(end) is Role.UNKNOWN and takes_modifiers:
             return self.words[end : end + 1], end + 1
         is_word = self.role(place) in (Role.PLAIN, Role.UNKNOWN)
         return (), place + is_word

@@ -83,6 +83,7 @@ def test_what_was_refused_is_never_a_result(collection, queries, titles):
         ("onion and garlic free curry", "curry", ["onion", "garlic"]),
         ("no added sugar jam", "jam", ["sugar"]),
         *((name, name, []) for name in ("no-guilt ranch dip", "cut-out cookies", "Taco Soup V", "no boiling lasagna")),
+        ("dip, no Greek yogurt", "dip", ["yogurt"]),
         ("meatloaf -egg", "meatloaf", ["egg"]),
         ("no gluten dairy or eggs", "", ["gluten", "dairy", "egg"]),
         ("no dairy, chicken please", "chicken please", ["dairy"]),
