@@ -1,3 +1,3 @@
 """Recipe embeddings on Hugging Face. Nothing heavy is imported here."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
