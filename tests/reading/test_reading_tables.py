@@ -216,6 +216,13 @@ def test_merged_cells(save):
     assert (leek["nutriments"], pea["category"]) == ({"calories": 200, "fat_g": 5}, "Soup")
 
 
+def test_a_line_break_in_a_food_does_not_end_its_recipe(save):
+    text = 'Recipe,Ingredient,Amount\nSoup,"leeks,\nsliced",2\nSoup,stock,1 l\n,"salt,\nto taste",\n,oil,1 tbsp\n'
+    soup, pie = read(save("r.csv", text + 'Pie,"flour\neggs","200 g\n2"'))
+    assert soup["ingredients"] == ["2 leeks, sliced", "1 l stock", "salt, to taste", "1 tbsp oil"]
+    assert pie["ingredients"] == ["200 g flour", "2 eggs"]
+
+
 def test_a_food_beside_its_amount_is_never_divided(save):
     (recipe,) = read(save("r.csv", 'Recipe,Ingredient,Qty\nSoup,"leeks; washed",2\nSoup,"stock, 2 cubes",1 l\n'))
     assert recipe["ingredients"] == ["2 leeks; washed", "1 l stock, 2 cubes"]

@@ -47,6 +47,7 @@ class LongTable:
         self.names = {field: plan.rules[field].columns[0] for field in Piece._fields if field in plan.rules}
         self.lines = plan.rules["ingredients"].columns if "ingredients" in plan.rules else ()
         self.is_certain = plan.is_by_ingredient or len(self.lines) > 1
+        self.has_food_column = plan.is_by_ingredient and len(self.lines) > 1
         if recipe_ids := [name for name in names if key_of(name) == "recipeid"]:
             self.names["id"] = recipe_ids[0]
         # A plain id may number the rows, until one is seen twice.
@@ -56,15 +57,19 @@ class LongTable:
         self.finished: set[int] = set()
 
     def piece(self, row: Mapping[Any, Any]) -> Piece:
-        return Piece(*(filled(row[self.names[field]]) if field in self.names else None for field in Piece._fields))
+        piece = Piece(*(filled(row[self.names[field]]) if field in self.names else None for field in Piece._fields))
+        if self.has_food_column and isinstance(piece.ingredients, str):
+            amounts = "".join(str(row[name]) for name in self.lines[1:])
+            if not any(mark in amounts for mark in LIST_MARKS):  # one amount, so a line break only wraps the food
+                return piece._replace(ingredients=" ".join(piece.ingredients.split()))
+        return piece
 
     def is_one_line(self, cell: Any) -> bool:
         if not isinstance(cell, str):
             return cell is None
         if any(mark in cell for mark in LIST_MARKS) or cell.startswith(("[", "{", "c(")):
             return False
-        is_food = self.plan.is_by_ingredient and len(self.lines) > 1
-        return is_food or len(split_at_first_of(cell, ";")) == 1 == len(split_before_amounts(cell))
+        return self.has_food_column or len(split_at_first_of(cell, ";")) == 1 == len(split_before_amounts(cell))
 
     def lines_in(self, cell: Any) -> list[Any]:
         return [cell] if self.is_one_line(cell) else read_items(cell, split_ingredients) or []
@@ -106,8 +111,8 @@ class LongTable:
     def finish(self) -> Iterator[Row]:
         rows, self.rows = self.rows, []
         first = self.first
-        is_line = self.is_certain and first.ingredients is not None and self.is_one_line(first.ingredients)
-        if len(rows) < 2 and not (rows and is_line and self.plan.is_by_ingredient):
+        has_food = bool(rows) and self.plan.is_by_ingredient and first.ingredients is not None
+        if len(rows) < 2 and not (has_food and self.is_one_line(filled(rows[0][1][self.lines[0]]))):
             yield from rows
             return
         place = rows[0][0]
