@@ -19,7 +19,9 @@ VERB = (
     r"|tolerate|digest|handle|touch|need|require|requiring|call for|care for|a fan of|keen on|fond of|well|with"
     r"|allowed|around|find)"
 )
-NOT = r"(?:not|never|nothing|none|nobody|cannot|(?:do|does|did|is|are|ca|wo|must|should|could|would|has|have)nt|unable)"
+AUXILIARY = r"(?:do|does|did|is|are|can|will|must|should|could|would|has|have)"
+NOT_VERB = rf"(?:never|cannot|cant|wont|{AUXILIARY}(?:nt| not)|unable)"
+NOT = rf"(?:{NOT_VERB}|not|nothing|none|nobody)"
 ALLERGIC = r"(?:allergic|allergy|intolerant|intolerance|sensitive|sensitivity|aversion|anaphylactic)"
 DISH_NAME = (  # no bake cheesecake
     r"(?:bake|baking|cook|knead|churn|boil|boiling|fry|fat|fail|fuss|guilt|stress|hassle|mess|roll|stir|chill|oven|prep"
@@ -28,19 +30,34 @@ DISH_NAME = (  # no bake cheesecake
 BEFORE = re.compile(
     r"(?:with |that |but )?(?:without|with out|w / o|w / out|sans|minus|except|exclude|excluding|other than|rather than"
     rf"|instead of|anything but|neither|zero(?! proof)|free (?:of|from)|{ALLERGIC} (?:to|,)|avoid|avoiding|hate|dislike"
-    r"|detest|hold the|skip|omit|leave out|(?:stay|staying|keep) away from|(?:give|gave|giving) up|cutting out"
+    r"|detest|loathe|hold the|skip|omit|omitting|remove|ditch|lack|lacking|devoid of|steer clear of"
+    r"|(?:leave|leaf|leaving|cutting) out|(?:stay|staying|keep) away from|(?:give|gave|given|giving) up"
+    r"|react(?: \w+)? to|reaction to|(?:substitute|replacement|alternative) (?:for|to)"
     r"|(?:sick|tired) of|(?:im|am|were|are|ran|run) (?:off|out of)"
     rf"|{NOT}(?: (?:really|even|ever|be|to|able|allowed|supposed|made|that|too|big|much))*(?: {VERB})+"
     rf"|no(?! \d| {DISH_NAME} )|(?P<vague>non(?! fat)|not|isnt|arent|nothing)) "
 )
 AFTER = re.compile(
-    rf"(?:free(?! range)|less|safe|{ALLERGIC}(?! to )|excluded|, no(?= $)|(?:is |are |also )*(?:not (?:allowed|ok|okay)"
-    r"|off limit|a no (?:go|no)|gross|disgusting)|(?:make|give) \w+ (?:sick|ill|hive|a rash)|(?:doesnt|dont) agree) "
+    rf"(?:free(?! range)|less|safe|{ALLERGIC}(?! to )|excluded|, no(?= $)"
+    r"|(?:is |are |also )*(?:not (?:allowed|ok|okay|wanted)|(?:forbidden|banned)(?= ,| $)|off limit|a no (?:go|no)"
+    r"|gross|disgusting)|(?:make|give) \w+ (?:sick|ill|hive|a rash)|(?:doesnt|dont) agree) "
 )
+# These reach to the end of their clause, whatever the verb: "won't go near fish", "don't show me any soup with nuts".
+NEGATION = re.compile(
+    rf"(?:(?!is|are|ha){NOT_VERB}|no longer|not (?:\w+ ){{0,2}}to|stopped|quit|no(?= (?:recipe|dish|meal|food) ))"
+    r" (?!too |very )"
+)
+HOLDING = re.compile(
+    r"(?:(?:that|which) (?:has|have|contain|use|include|need|call for)|containing|using|made (?:with|from)|with) "
+)
+CLAUSE_ENDS = words(", ( ) ! ? and but so because when if just only please")
 # These look like refusals.
 NO_REFUSAL = re.compile(
     rf"(?:(?:{NOT}|no(?: food| dietary)?) (?:{ALLERGIC}|restriction)|(?:{NOT} )?live without|why not|no problem"
-    rf"|not (?:just|only|sure|required|a problem)|{NOT} (?:have|need) to be(?: \w+)?(?: free)?|non vegetable) "
+    rf"|not (?:just|only|sure|required|a problem)|{NOT} (?:have|need) to be(?: \w+)?(?: free)?|non vegetable"
+    rf"|(?:no|not) (?:more|less|fewer) than|{NOT}(?: really)? (?:mind|know|care(?! for)|forget|remember|believe|decide"
+    r"|wait|resist|beat|skimp|tried|made(?! with)|fail|think of|get enough|go wrong|take \w+(?= to )"
+    r"|have (?:much )?time)) "
 )
 CUE_WORDS = ("without", "allergic", "intolerant", "vegetarian")
 LISTED_WITHOUT_COMMAS = ("shellfish", "dairy", "egg", "gluten", "nuts", "peanut", "soy", "sesame")
@@ -50,6 +67,7 @@ NEVER_A_MODIFIER = words(
     "looking that which so because to as at"
 )
 BETWEEN_THINGS = words(", / and or nor plus")
+MAX_NEGATED_WORDS = 7
 MIN_TYPO_LIKENESS, MIN_CUE_LIKENESS = 0.8, 0.85
 
 
@@ -115,6 +133,7 @@ class RequestReader:
             for word in self.contents.words(SPELLED_OUT.get(match[0].lower(), match[0]))
         ]
         self.words, self.spans = tuple(self.mended(word) for word, _ in found), [span for _, span in found]
+        self.negated_links: set[int] = set()
 
     def mended(self, word: str) -> str:
         is_like = word[0] in "waiv" and (word,) not in self.contents.terms and not re.fullmatch(ALLERGIC, word)
@@ -145,6 +164,11 @@ class RequestReader:
     def is_allergen(self, name: Name) -> bool:
         return bool(self.contents.groups.get(name, 0) & self.contents.mask(REPORTED))
 
+    def is_made(self, name: Name) -> bool:
+        """Of other foods, so that it may well be the dish."""
+        term = self.contents.terms.get(name)
+        return term is not None and term.maybe != term.yes
+
     def is_meat(self, name: Name) -> bool:
         """More often the dish than a further thing to leave out."""
         return not self.is_allergen(name) and bool(self.contents.groups.get(name, 0) & self.kinds_of_flesh)
@@ -165,8 +189,7 @@ class RequestReader:
 
     def is_dish(self, previous: Name, name: Name, start: int, end: int) -> bool:
         """As at the end of "no nuts, chocolate cake" and "no nuts, brownies"."""
-        term, link = self.contents.terms.get(name), self.word(start - 1)
-        is_made = term is not None and term.maybe != term.yes and self.word(end) not in BETWEEN_THINGS
+        link, is_made = self.word(start - 1), self.is_made(name) and self.word(end) not in BETWEEN_THINGS
         is_last_meat = self.is_meat(name) and self.word(end) not in BETWEEN_THINGS and not self.is_meat(previous)
         return bool(self.food_at(end) and link in (",", "and")) or (link == "," and (is_made or is_last_meat))
 
@@ -191,6 +214,25 @@ class RequestReader:
             names, end = [*names, name], after
         return names, end
 
+    def reach_of_negation(self, start: int) -> int:
+        """Where the first food in the clause begins, or 0. In "a cake that has nuts" it marks the link instead."""
+        food = 0
+        for place in range(start, min(start + MAX_NEGATED_WORDS, len(self.words))):
+            is_refusal = self.cue_end(BEFORE, place)[0] or self.contents.longest_at(self.words, place).role is Role.FREE
+            if is_refusal or self.word(place) in CLAUSE_ENDS:
+                break
+            held = self.cue_end(HOLDING, place)[0]
+            is_side_dish = food and self.word(place) == "with" and self.word(food - 1) not in ("a", "any", "me")
+            if held and self.list_at(held, takes_modifiers=True)[0] and not is_side_dish:
+                self.negated_links.add(place)
+                return start
+            if not food and (name := self.food_at(place)):
+                food = place
+                if name in self.contents.groups and not self.food_at(place + len(name)):
+                    return food
+        name = self.food_at(food)  # "can't miss cucumber salad" is a dish's name
+        return 0 if self.is_made(name) or self.food_at(food + len(name)) else food
+
     def refusals_at(self, place: int) -> tuple[list[Refusal], int, bool]:
         """Those that begin here, where their words end, and whether these words may stay in what is wanted."""
         term = self.contents.longest_at(self.words, place)
@@ -198,7 +240,11 @@ class RequestReader:
             return [], place + len(term.name), True
         if end := self.cue_end(NO_REFUSAL, place)[0]:
             return [], end, True
-        start, is_vague = self.cue_end(BEFORE, place)
+        start, is_vague = self.cue_end(HOLDING if place in self.negated_links else BEFORE, place)
+        if (clause := self.cue_end(NEGATION, place)[0]) and (food := self.reach_of_negation(max(start, clause))):
+            if max(self.negated_links, default=0) > place:
+                return [], max(start, clause), False
+            start, is_vague = food, False
         if start:
             names, end = self.list_at(start, takes_modifiers=not is_vague)
             if names:
@@ -211,7 +257,9 @@ class RequestReader:
             for count in (len(names), 1):  # "egg and dairy free", but not "chicken and dairy-free rice"
                 end = end if count > 1 else place + len(names[0])
                 after = self.cue_end(AFTER, end + (self.role(end) is Role.ALONE))[0]
-                if after and not any(map(self.is_meat, names[: count - 1])) and names[0] != ("fat",):
+                is_set_off = count > 1 and self.word(place + len(names[0])) == ","  # "cake, nut and dairy free"
+                is_dish = is_set_off and self.is_made(names[0]) and names[0] not in self.contents.groups
+                if after and not (is_dish or any(map(self.is_meat, names[: count - 1])) or names[0] == ("fat",)):
                     return the_wider(list(map(refusal_of, names[:count])), diet), after, False
         stem = (re.sub(r"(?:less|free)$", "", self.word(place)),)
         is_food = stem in self.contents.groups or (

@@ -90,6 +90,23 @@ def test_what_was_refused_is_never_a_result(collection, queries, titles):
         ("cake wihtout mushroms", "cake", ["mushroom"]),
         ("breakfast, eggs make me sick", "breakfast", ["egg"]),
         *((name, name, []) for name in ("not allergic to nuts", "can't live without cheese", "kosher salt fudge")),
+        ("stew, he won't go near fish", "stew, he", ["fish"]),
+        ("don't put nuts or seeds in it", "", ["nut", "seed"]),
+        ("I can no longer eat cheese", "I can", ["cheese"]),
+        ("I'm not supposed to drink milk", "", ["milk"]),
+        ("don't give me anything with eggs", "give me anything", ["egg"]),
+        ("I don't want a cake that has nuts in it", "I a cake in it", ["nut"]),
+        ("no recipes with eggs", "recipes", ["egg"]),
+        ("don't like capers with salmon", "with salmon", ["caper"]),
+        ("stew that leaves out the wine", "stew", ["wine"]),
+        ("pancakes, eggs are forbidden", "pancakes", ["egg"]),
+        ("nachos, I don't do well with dairy", "nachos, I", ["dairy"]),
+        *((name, name, []) for name in ("Can't Miss Cucumber Salad", "It Won't Last Cake", "spicy forbidden rice")),
+        ("cake, nut and dairy free", "cake", ["nut", "dairy"]),
+        *(
+            (text, text, [])
+            for text in ("no more than 3 eggs", "I don't mind nuts", "don't know what to do with leeks")
+        ),
         ("no nuts, chocolate cake", "chocolate cake", ["nut"]),
         ("no pork or beef chili", "chili", ["pork", "beef"]),
         ("stew (no peanut butter)", "stew", ["peanut butter"]),
