@@ -176,7 +176,8 @@ class Contents:
 
     def find(self, words: Name) -> list[Term]:
         """Every name that is not within a longer one. Two may overlap, so "coconut cream cheese" is cheese too."""
-        terms, covered = [], 0
+        terms: list[Term] = []
+        covered = 0
         for start in range(len(words)):
             term = self.longest_at(words, start)
             if start + len(term.name) > covered and (start >= covered or terms[-1].role is not Role.NEGATED):
