@@ -81,6 +81,7 @@ class WholeFolderMixin:
         name = pretrained_model_name_or_path
         wants_report, lenient = options.get("output_loading_info"), options.get("ignore_mismatched_sizes")
         options |= {"output_loading_info": True, "ignore_mismatched_sizes": True, "use_safetensors": True}
+        options.setdefault("use_kernels", False)  # or on a GPU, transformers fetches code from the Hub and runs it
         access = {key: options[key] for key in ("token", "local_files_only", "cache_dir") if key in options}
         options["revision"] = resolve_revision(name, options.get("revision"), **access)  # one commit for all files
         try:

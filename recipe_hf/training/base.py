@@ -61,7 +61,10 @@ def load_encoder(name: str, model_type: str, hub: dict[str, Any]) -> tuple[Any, 
     with quiet_loading():
         options = hub | {"trust_remote_code": False}
         try:
-            encoder, report = auto_class.from_pretrained(name, dtype=torch.float32, output_loading_info=True, **options)
+            # With `use_kernels`, training on a GPU would fetch code from the Hub and run it.
+            encoder, report = auto_class.from_pretrained(
+                name, dtype=torch.float32, output_loading_info=True, use_kernels=False, **options
+            )
             tokenizer = AutoTokenizer.from_pretrained(name, **options)
         except Exception as error:  # `tokenizers` raises the bare class
             if fault := hub_fault(name, error):

@@ -9,6 +9,7 @@ from tiny import make_encoder
 
 from recipe_hf.inference.loading import load_model
 from recipe_hf.model.encoder import LAYER_PATHS, auto_class_for, layers_of
+from recipe_hf.training.base import load_encoder
 
 
 @pytest.mark.parametrize("model_type", LAYER_PATHS)
@@ -79,3 +80,11 @@ def test_a_tokenizer_of_another_model_is_refused(refused, base):
     save_file(weights | {name: weights[name][:100]}, base / "model.safetensors")
     (base / "config.json").write_text(json.dumps(json.loads((base / "config.json").read_text()) | {"vocab_size": 100}))
     assert "embeddings for 100" in refused(base=base)
+
+
+def test_no_kernel_comes_from_the_hub_unless_asked(encoder_dir, model_dir, monkeypatch):
+    """transformers would fetch them only on a GPU, so this looks at its switch."""
+    monkeypatch.delenv("USE_HUB_KERNELS", raising=False)
+    assert not load_encoder(str(encoder_dir), "bert", {})[0].use_kernels
+    assert not load_model(model_dir).use_kernels
+    assert load_model(model_dir, use_kernels=True).use_kernels
