@@ -8,6 +8,19 @@ import pytest
 from recipe_hf.data.starter.corpus import load_starter
 
 
+def pytest_addoption(parser):
+    parser.addoption("--gpu", action="store_true", help="run the tests that need a CUDA GPU, and no others")
+
+
+def pytest_configure(config):
+    if not config.option.gpu:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""  # many tests compare weights to the bit, which only a CPU repeats
+
+
+def pytest_collection_modifyitems(config, items):
+    items[:] = [item for item in items if bool(item.get_closest_marker("gpu")) == config.option.gpu]
+
+
 @pytest.fixture(scope="session", autouse=True)
 def collections_cache(tmp_path_factory):
     """Not the user's. Hugging Face's caches follow the same variable, and stay where they are."""
