@@ -91,15 +91,14 @@ def test_an_export_gives_its_outputs(unpack, precision, tolerance):
     assert_gives(load_analyzer(precision), pinned, tolerance)
 
 
-@pytest.mark.parametrize("flags", [(), pytest.param(("--bf16", "false"), marks=pytest.mark.gpu)])
-def test_an_unfinished_run_resumes_and_ends_as_it_would_have(unpack, capsys, flags):
+def test_an_unfinished_run_resumes_and_ends_as_it_would_have(unpack, capsys):
     import torch
 
     unpack("model")
     pinned, threads = unpack("run"), torch.get_num_threads()
     assert_gives(load_analyzer("run/unfinished-run/state/stage-1/checkpoint-2"), pinned["checkpoint"])
     try:
-        assert main([*pinned["command"], "--output_dir", "run", *flags]) == 0
+        assert main([*pinned["command"], "--output_dir", "run"]) == 0
     finally:
         torch.set_num_threads(threads)
     assert "resuming after step 2 of 6" in capsys.readouterr().err

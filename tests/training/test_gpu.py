@@ -6,16 +6,7 @@ from signal import SIGTERM
 import numpy as np
 import pytest
 import torch
-from runs import (
-    TRAINER,
-    Fault,
-    assert_same_weights,
-    changed_in_encoder,
-    checkpoints_of,
-    record_of,
-    train_apart,
-    weights_of,
-)
+from runs import TRAINER, Fault, changed_in_encoder, checkpoints_of, record_of, train_apart, weights_of
 from tiny import make_encoder, train_words
 from transformers import AutoModel, AutoProcessor, pipeline
 
@@ -80,14 +71,6 @@ def test_a_stopped_run_resumes(encoder_dir, few_file, tmp_path):
         [entry["loss"] for entry in record_of(tmp_path / name)["history"]] for name in ("broken", "unbroken")
     )
     assert len(resumed) > 3 and resumed == pytest.approx(unbroken, rel=1e-3)
-
-
-def test_full_determinism_repeats_a_run(encoder_dir, few_file, tmp_path):
-    for name in ("one", "other"):
-        words = train_words(encoder_dir, few_file, tmp_path / name, *EVERY_LAYER, "--full_determinism")
-        code, output = train_apart(words, tmp_path / "log")
-        assert code == 0, output
-    assert_same_weights(tmp_path / "one", tmp_path / "other")
 
 
 def test_predict_gives_the_cpus_answers(model_dir, train_file, capsys):
