@@ -12,11 +12,10 @@ from pathlib import Path
 import numpy as np
 
 from recipe_hf.cli import parse
-from recipe_hf.data.splitting import choose_validation, near_duplicate_groups
 from recipe_hf.evaluation.figures import measure
-from recipe_hf.model.errors import RecipeError
-from recipe_hf.model.records import Recipe
-from recipe_hf.model.serializing import serialize
+from recipe_hf.model.batching import serialize
+from recipe_hf.model.records import Recipe, RecipeError
+from recipe_hf.training.corpus import choose_validation, near_duplicate_groups
 
 from .common import figure_cell, machine, positive, print_table, read_corpus, run_benchmark
 from .ours import Ours

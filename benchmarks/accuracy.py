@@ -14,8 +14,7 @@ import numpy as np
 from recipe_hf.data.findings import BASIS_WORDS
 from recipe_hf.evaluation.comparison import SAMPLE_SIZE
 from recipe_hf.evaluation.figures import describe, measure
-from recipe_hf.model.errors import RecipeError
-from recipe_hf.model.records import Recipe
+from recipe_hf.model.records import Recipe, RecipeError
 from recipe_hf.training.arguments import DEFAULT_ENCODER
 
 from .common import figure_cell, machine, positive, print_table, read_corpus, run_benchmark

@@ -10,11 +10,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from recipe_hf.data.options import printable
 from recipe_hf.data.reading import RecipeReader
-from recipe_hf.data.text import printable
 from recipe_hf.evaluation.figures import format_number
-from recipe_hf.model.errors import RecipeError
-from recipe_hf.model.records import Recipe, has_text
+from recipe_hf.model.records import Recipe, RecipeError, has_text
 
 PEER_TOKENS = 256
 

@@ -13,8 +13,7 @@ import numpy as np
 
 from recipe_hf.cli import parse
 from recipe_hf.inference.loading import load_analyzer
-from recipe_hf.model.analyzer import Analyzer
-from recipe_hf.model.decoding import Prediction
+from recipe_hf.model.analyzer import Analyzer, Prediction
 from recipe_hf.model.records import Recipe
 
 

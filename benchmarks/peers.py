@@ -20,8 +20,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AutoModel, AutoTokenizer, Trainer, TrainingArguments, set_seed
 
-from recipe_hf.model.decoding import Prediction
-from recipe_hf.model.inputs import texts_of
+from recipe_hf.model.analyzer import Prediction
+from recipe_hf.model.pasted import texts_of
 from recipe_hf.model.records import Recipe
 from recipe_hf.training.arguments import DEFAULT_ENCODER
 
@@ -66,17 +66,17 @@ class Targets:
     def decode(self, outputs: np.ndarray) -> list[Prediction]:
         scaled, tag_logits, category_logits = self.split(outputs.astype(np.float64))
         amounts = np.expm1(np.clip(scaled * self.spread + self.mean, 0, self.most))
-        category_odds = softmax(category_logits, 1) if self.categories else category_logits
+        category_probabilities = softmax(category_logits, 1) if self.categories else category_logits
         return [
             {
                 "nutriments": dict(zip(self.nutriments, values.tolist(), strict=True)),
                 "intervals": {},
-                "tags": [tag for tag, odds in zip(self.tags, tags, strict=True) if odds >= 0.5],
+                "tags": [tag for tag, probabilities in zip(self.tags, tags, strict=True) if probabilities >= 0.5],
                 "tag_probabilities": dict(zip(self.tags, tags.tolist(), strict=True)),
                 "category": self.categories[classes.argmax()] if self.categories else None,
                 "category_probabilities": dict(zip(self.categories, classes.tolist(), strict=True)),
             }
-            for values, tags, classes in zip(amounts, expit(tag_logits), category_odds, strict=True)
+            for values, tags, classes in zip(amounts, expit(tag_logits), category_probabilities, strict=True)
         ]
 
 

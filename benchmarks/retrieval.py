@@ -16,11 +16,11 @@ from typing import Any
 
 import numpy as np
 
-from recipe_hf.files import whole_file
+from recipe_hf.files import atomic_write
 from recipe_hf.inference.collection import Collection
 from recipe_hf.inference.duplicates import THRESHOLD, duplicates
 from recipe_hf.inference.filters import Filters, Selection
-from recipe_hf.inference.model_identity import identify
+from recipe_hf.inference.loading import identify
 from recipe_hf.inference.requests import read_request
 from recipe_hf.inference.search import request_scores, search
 from recipe_hf.inference.similar import similar
@@ -120,7 +120,7 @@ def speed_rows(model: str, recipes: list[Recipe], chance: random.Random) -> Iter
 
 
 def write_pairs(path: Path, pairs: list[tuple[int, int]], recipes: list[Recipe]) -> None:
-    with whole_file(path) as partial, open(partial, "w", encoding="utf-8") as file:
+    with atomic_write(path) as partial, open(partial, "w", encoding="utf-8") as file:
         for number, pair in enumerate(pairs, 1):
             print(f"# Pair {number}", file=file)
             for recipe in (recipes[row] for row in pair):

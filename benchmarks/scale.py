@@ -30,8 +30,7 @@ import psutil
 from recipe_hf import cli
 from recipe_hf.commands.convert import write_records
 from recipe_hf.inference.loading import quiet_loading
-from recipe_hf.model.errors import RecipeError
-from recipe_hf.model.records import Recipe
+from recipe_hf.model.records import Recipe, RecipeError
 
 from .common import machine, one_string, print_table, read_corpus, run_benchmark
 
@@ -41,18 +40,18 @@ SAMPLING_SECONDS = 0.02
 PHASES = {
     "train": {
         "recipe_hf.training.run.write_records": "reading",
-        "recipe_hf.training.preparation.build_corpus": "serializing and splitting",
+        "recipe_hf.training.dataset.build_corpus": "serializing and splitting",
         "recipe_hf.training.corpus.near_duplicate_groups": "of which near-duplicates",
-        "recipe_hf.training.preparation.Labels": "labels",
-        "recipe_hf.training.preparation.choose_bag_rows": "vocabulary",
-        "recipe_hf.training.preparation.cache_vectors": "encoding",
-        "recipe_hf.training.preparation.build_summaries": "summaries",
+        "recipe_hf.training.dataset.Labels": "labels",
+        "recipe_hf.training.dataset.choose_bag_rows": "vocabulary",
+        "recipe_hf.training.dataset.cache_vectors": "encoding",
+        "recipe_hf.training.dataset.build_summaries": "summaries",
         "recipe_hf.training.trainer.RecipeTrainer.run": "the steps of both stages",
         "recipe_hf.training.run.review_labels": "review of the labels",
         "recipe_hf.training.run.Run.finish": "calibration, report and saving",
     },
     "evaluate": {
-        "recipe_hf.commands.evaluate.figures_of": "figures",
+        "recipe_hf.commands.evaluate.metrics_of": "figures",
         "recipe_hf.evaluation.report.render_report": "report",
     },
 }

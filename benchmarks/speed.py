@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from recipe_hf.model.errors import RecipeError
+from recipe_hf.model.records import RecipeError
 from recipe_hf.training.arguments import DEFAULT_ENCODER
 
 from . import speed_inference, speed_training

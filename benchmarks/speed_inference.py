@@ -57,8 +57,8 @@ def load_int8_peer(setting: Setting) -> Work:
     import onnxruntime
     from onnxruntime.quantization import quantize_dynamic
 
-    from recipe_hf.inference.exporting import trace_encoder
-    from recipe_hf.inference.onnx_backend import SLOW_FUSIONS
+    from recipe_hf.export.exporting import trace_encoder
+    from recipe_hf.export.runtime import SLOW_FUSIONS
 
     plain, quantized = setting.scratch / "peer.onnx", setting.scratch / "peer-int8.onnx"
     onnx_ir.save(trace_encoder(AutoModel.from_pretrained(setting.flags.encoder).eval(), "fp32"), plain)

@@ -15,8 +15,7 @@ import torch
 
 from recipe_hf.commands.convert import write_records
 from recipe_hf.model.analyzer import Analyzer
-from recipe_hf.model.errors import RecipeError
-from recipe_hf.model.records import Recipe
+from recipe_hf.model.records import Recipe, RecipeError
 
 from .common import read_corpus
 

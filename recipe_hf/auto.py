@@ -5,8 +5,7 @@ from transformers.pipelines import PIPELINE_REGISTRY
 
 from .model.configuration_recipe import RecipeConfig
 from .model.modeling_recipe import RecipeModel
-from .model.pipeline_recipe import RecipePipeline
-from .model.processing_recipe import RecipeProcessor
+from .model.processing_recipe import RecipePipeline, RecipeProcessor
 from .model.saving import PIPELINE_TASK
 
 AutoConfig.register(RecipeConfig.model_type, RecipeConfig, exist_ok=True)

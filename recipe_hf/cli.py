@@ -1,6 +1,7 @@
 """`recipe-hf`: parses and calls. A command's module is imported only when it is asked for."""
 
 import argparse
+import gc
 import importlib
 import os
 import signal
@@ -12,20 +13,22 @@ from typing import Any, NoReturn
 
 from . import __version__
 from .files import naming_failed_writes
-from .model.errors import RecipeError
+from .model.records import RecipeError
 
 COMMANDS = {
-    "train": "train a model; with no arguments, on the starter corpus",
-    "predict": "nutriments, tags and category for each recipe",
-    "embed": "z_final for each recipe, as a .npy file",
-    "convert": "any readable file as records, with a summary of what was understood",
-    "evaluate": "a model's figures on labelled recipes, and an HTML report",
-    "similar": "the recipes nearest to a given one",
-    "search": "the recipes that answer a free-text request",
-    "duplicates": "groups of recipes that are the same dish",
-    "export": "an ONNX model that runs without torch",
-    "push": "publish a model folder to the Hugging Face Hub",
+    "train": ("train", "train a model; with no arguments, on the starter corpus"),
+    "predict": ("predict", "nutriments, tags and category for each recipe"),
+    "embed": ("predict", "z_final for each recipe, as a .npy file"),
+    "convert": ("convert", "any readable file as records, with a summary of what was understood"),
+    "evaluate": ("evaluate", "a model's metrics on labelled recipes, and an HTML report"),
+    "similar": ("collection", "the recipes nearest to a given one"),
+    "search": ("collection", "the recipes that answer a free-text request"),
+    "duplicates": ("collection", "groups of recipes that are the same dish"),
+    "export": ("publish", "an ONNX model that runs without torch"),
+    "push": ("publish", "publish a model folder to the Hugging Face Hub"),
 }
+
+GC_THRESHOLD = 500_000  # or much of a start goes on searching torch's and transformers' lasting objects for garbage
 
 
 class Parser(argparse.ArgumentParser):
@@ -37,12 +40,12 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     parser = Parser(prog="recipe-hf", description="Learn recipe embeddings, and put them to work.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, purpose in COMMANDS.items():
+    for name, (module_name, purpose) in COMMANDS.items():
         command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
         if words and words[0] == name:
-            module = importlib.import_module(f".commands.{name}", __package__)
-            module.add_arguments(command)
-            command.set_defaults(run=module.run)
+            module = importlib.import_module(f".commands.{module_name}", __package__)
+            getattr(module, f"add_{name}_arguments")(command)
+            command.set_defaults(run=getattr(module, f"run_{name}"))
     return parser.parse_args(words or ["--help"])
 
 
@@ -87,6 +90,7 @@ def drop_output() -> None:
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    gc.set_threshold(GC_THRESHOLD)
     try:
         with unwinding_on_signals(), redirect_stdout(NamedOutput(sys.stdout)):
             arguments = parse(sys.argv[1:] if words is None else words)

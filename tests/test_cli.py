@@ -28,7 +28,7 @@ def test_a_signal_leaves_no_partial_file(train_file, tmp_path, monkeypatch, requ
 
     earlier = signal.signal(number, signal.SIG_DFL)
     request.addfinalizer(lambda: signal.signal(number, earlier))
-    monkeypatch.setattr("recipe_hf.commands.embed.open_analyzer", interrupt)
+    monkeypatch.setattr("recipe_hf.commands.predict.open_analyzer", interrupt)
     with pytest.raises(SystemExit, match=str(128 + number)):
         main(["embed", "model", str(train_file), "--output", str(tmp_path / "out.npy")])
     assert not list(tmp_path.iterdir()) and signal.getsignal(number) == signal.SIG_DFL

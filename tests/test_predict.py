@@ -116,7 +116,7 @@ def test_an_unrecognised_ingredients_column_is_pointed_out(model_dir, tmp_path, 
 
 def test_packed_weights_follow_the_model(model_dir, recipes, monkeypatch):
     torch.manual_seed(0)
-    monkeypatch.setattr(packing, "LEAST_WEIGHTS", 1)
+    monkeypatch.setattr(packing, "MIN_WEIGHTS", 1)
     model = load_model(model_dir)
     kept = model.analyzer()
     before = kept.embed(recipes)

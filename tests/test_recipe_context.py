@@ -7,10 +7,8 @@ import pytest
 from test_amounts import lines_run
 
 from recipe_hf.inference.loading import load_analyzer
-from recipe_hf.model.contents import packaged_contents
-from recipe_hf.model.decoding import decode
-from recipe_hf.model.intervals import CASES, DOUBTS
-from recipe_hf.model.serializing import serialize
+from recipe_hf.model.analyzer import CASES, UNCERTAINTY_FEATURES, decode
+from recipe_hf.model.batching import serialize
 from recipe_hf.model.wording import food_noun
 
 DOUGH = ["250 g plain flour", "125 g butter", "100 g sugar"]
@@ -185,7 +183,7 @@ def test_work_grows_linearly_with_the_lines(line):
 # Decoding, with a model that knows these foods exactly: kcal and mg of sodium in a gram.
 CONTENTS = {"flour": (3.6, 0), "butter": (7.2, 6), "sugar": (4, 0), "beef": (2, 0.6), "salt": (0, 390)}
 NAMES = ["calories", "sodium_mg"]
-TIGHT = {case: {name: [0.1] + [0.0] * (DOUBTS - 1) for name in NAMES} for case in CASES}
+TIGHT = {case: {name: [0.1] + [0.0] * (UNCERTAINTY_FEATURES - 1) for name in NAMES} for case in CASES}
 
 
 def predict(*arguments, basis="per_serving", **fields):
@@ -208,7 +206,7 @@ def predict(*arguments, basis="per_serving", **fields):
         channels=[{"name": name, "floor": 10.0} for name in NAMES],
         calibration={"interval_weights": TIGHT},
     )
-    return decode([recipe], [read], outputs, config, packaged_contents())[0]
+    return decode([recipe], [read], outputs, config)[0]
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from recipe_hf.data.usda.cooks_names import load_ingredients
-from recipe_hf.data.usda.descriptions import cooks_wording
 from recipe_hf.data.usda.lessons import load_lessons
-from recipe_hf.data.usda.table import Food, Portion, load_foods, read_foods
+from recipe_hf.data.usda.table import Food, Portion, cooks_wording, load_foods, load_ingredients, read_foods
 from recipe_hf.model.amounts import Kind, read_line
 
 SCRIPT = Path(__file__).parents[1] / "scripts" / "derive_usda.py"

@@ -6,9 +6,8 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from recipe_hf.data.starter.corpus import SAMPLE_RECIPE, load_starter, read_starter
-from recipe_hf.data.usda.cooks_names import load_ingredients
-from recipe_hf.model.contents import REPORTED, Role, packaged_contents
-from recipe_hf.model.verdicts import DIETS, Verdicts, line_holds
+from recipe_hf.data.usda.table import load_ingredients
+from recipe_hf.model.verdicts import DIETS, REPORTED, Role, Verdicts, line_holds, packaged_contents
 
 CONTENTS = packaged_contents()
 
@@ -122,7 +121,7 @@ QUALIFIERS = """
     1 tbsp honey (vegan: maple syrup) => honey?
     gluten-free pasta tossed in breadcrumbs => gluten
 """
-DOUBTS = """
+UNCERTAINTY_FEATURES = """
     1/2 cup walnuts (optional) => nuts? -dairy
     chopped peanuts, if you like => peanut?
     2 tbsp butter or olive oil => dairy?
@@ -159,7 +158,7 @@ DOUBTS = """
 
 
 @pytest.mark.parametrize(
-    ("line", "expected"), [*cases(HIDDEN_SOURCES), *cases(LOOKALIKES), *cases(QUALIFIERS), *cases(DOUBTS)]
+    ("line", "expected"), [*cases(HIDDEN_SOURCES), *cases(LOOKALIKES), *cases(QUALIFIERS), *cases(UNCERTAINTY_FEATURES)]
 )
 def test_a_line(line, expected):
     found = verdicts(line)

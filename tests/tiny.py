@@ -8,7 +8,7 @@ from transformers import AutoConfig, PreTrainedTokenizerFast
 
 from recipe_hf.cli import main
 from recipe_hf.data.starter.corpus import load_starter
-from recipe_hf.model.encoder import auto_class_for
+from recipe_hf.model.modeling_recipe import auto_class_for
 
 BERT_LIKE = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 2, "intermediate_size": 48}
 SIZES = {

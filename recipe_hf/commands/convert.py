@@ -8,17 +8,17 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..data.reading import RecipeReader
-from ..files import whole_file
-from ..model.errors import RecipeError
-from ..model.records import Recipe
-from .reading_flags import add_reading_flags, read_options
+from ..files import atomic_write
+from ..model.records import Recipe, RecipeError
+from .flags import add_reading_flags, read_options
 
 OUTPUT_ENDINGS = (".jsonl", ".jsonl.gz", ".ndjson", ".json", ".json.gz")
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_convert_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="files, folders or names of Hub data sets")
     parser.add_argument("--output", type=Path, help="a .jsonl or .json file, perhaps .gz (default: standard output)")
+    parser.add_argument("--targets", metavar="COLUMN=KIND,...", help="further columns: category, number or tags")
     add_reading_flags(parser)
 
 
@@ -32,13 +32,13 @@ def write_records(recipes: Iterable[Recipe], path: Path) -> None:
         file.write("\n]\n" if as_list else "")
 
 
-def run(arguments: argparse.Namespace) -> None:
+def run_convert(arguments: argparse.Namespace) -> None:
     reader = RecipeReader(arguments.files, read_options(arguments))
     if arguments.output is None:
         for recipe in reader:
             print(json.dumps(recipe))  # ASCII, so that it survives any terminal or pipe
     else:
-        with whole_file(arguments.output, reader.files) as partial:
+        with atomic_write(arguments.output, reader.files) as partial:
             if not arguments.output.name.lower().endswith(OUTPUT_ENDINGS):
                 raise RecipeError(f"--output {arguments.output} must end in one of: {', '.join(OUTPUT_ENDINGS)}")
             write_records(reader, partial)

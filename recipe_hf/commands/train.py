@@ -1,7 +1,9 @@
 """`recipe-hf train`, which is also `accelerate launch train.py`."""
 
 import argparse
+import ctypes
 import json
+import platform
 import shlex
 from dataclasses import fields
 from pathlib import Path
@@ -10,12 +12,14 @@ from typing import Any
 import yaml
 from transformers import HfArgumentParser
 
+from ..data.options import PAIR_EXAMPLES
 from ..data.starter.corpus import SAMPLE_RECIPE
-from ..model.errors import RecipeError
-from ..training.arguments import UNSUPPORTED, RecipeTrainingArguments
-from .reading_flags import add_reading_flags, read_options
+from ..model.records import RecipeError
+from ..training.arguments import UNSUPPORTED, RecipeTrainingArguments, WithLossWeights
+from .flags import add_reading_flags, read_options
 
 SETTINGS_ENDINGS = (".yaml", ".yml", ".json")
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # of malloc.h
 
 
 def with_default(action: argparse.Action) -> str:
@@ -25,13 +29,16 @@ def with_default(action: argparse.Action) -> str:
     return f"{text} Default: {getattr(action.default, 'value', action.default)}."
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_train_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [SETTINGS] [--train_file FILE...] [--output_dir DIR] [flags]"
     parser.add_argument("settings", nargs="?", type=Path, help="a YAML or JSON file of flags; those given here win")
     own = parser.add_argument_group("training", "See docs/training.md.")
     standard = parser.add_argument_group("other TrainingArguments")
     actions = HfArgumentParser(RecipeTrainingArguments, add_help=False)._actions  # type: ignore[arg-type]
-    order = {name: place for place, name in enumerate(RecipeTrainingArguments.__annotations__)}
+    order = {
+        name: place
+        for place, name in enumerate(RecipeTrainingArguments.__annotations__ | WithLossWeights.__annotations__)
+    }
     for action in sorted(actions, key=lambda action: order.get(action.dest, len(order))):
         action.help = argparse.SUPPRESS if action.dest in UNSUPPORTED else with_default(action)
         action.default = argparse.SUPPRESS  # so that a flag that was not given does not hide the file's value
@@ -40,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def as_words(name: str, value: Any) -> list[str]:
-    if isinstance(value, dict) and name == "columns":
+    if isinstance(value, dict) and name in PAIR_EXAMPLES:
         value = ",".join(f"{column}={field}" for column, field in value.items())
     if isinstance(value, list):
         return [f"--{name}", *map(str, value)]
@@ -58,7 +65,7 @@ def read_settings(path: Path) -> dict[str, Any]:
     if not isinstance(settings, dict):
         raise RecipeError(f"{path} must map the names of flags to values. Recipes follow --train_file.")
     parser = argparse.ArgumentParser(exit_on_error=False, allow_abbrev=False, add_help=False)
-    add_arguments(parser)
+    add_train_arguments(parser)
     given = argparse.Namespace()
     for name, value in settings.items():
         # YAML reads a bare `no` as false, which is also how a strategy is turned off.
@@ -72,7 +79,7 @@ def read_settings(path: Path) -> dict[str, Any]:
 
 
 def show_next_steps(model: Any, folder: str) -> None:
-    prediction = model.analyzer().predict(SAMPLE_RECIPE)[0]
+    prediction = model.predict(SAMPLE_RECIPE)[0]
     nutriments = ", ".join(f"{name} {value:.0f}" for name, value in prediction["nutriments"].items())
     name = shlex.quote(folder)
     print(f"\n{SAMPLE_RECIPE['title']}, a recipe that it has not seen:")
@@ -85,7 +92,15 @@ def show_next_steps(model: Any, folder: str) -> None:
     print("  recipe-hf train --train_file my-recipes.csv --output_dir my-model")
 
 
-def run(arguments: argparse.Namespace) -> None:
+def keep_freed_memory() -> None:
+    """glibc would hand a step's large tensors back to the system, and every step would fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        library = ctypes.CDLL(None)
+        library.mallopt(M_TRIM_THRESHOLD, 256 << 20)
+        library.mallopt(M_MMAP_THRESHOLD, 32 << 20)
+
+
+def run_train(arguments: argparse.Namespace) -> None:
     given = read_settings(arguments.settings) if arguments.settings else {}
     given |= {name: value for name, value in vars(arguments).items() if value is not None}
     options = read_options(argparse.Namespace(**given))
@@ -94,6 +109,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     from ..training.run import train  # the Trainer takes seconds to import, which a mistyped flag should not wait for
 
+    keep_freed_memory()
     trainer = train(settings, options=options)
     if trainer and not settings.train_file and trainer.is_world_process_zero():
         show_next_steps(trainer.model, settings.output_dir)

@@ -6,17 +6,28 @@ from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any
 
-from ..model import limits
-from ..model.cells import is_unknown, key_of
-from ..model.errors import RecipeError
-from ..model.lists import lacks_amounts, read_literal, split_ingredients, split_outside_brackets
-from ..model.records import FIELD_BY_KEY, TEXT_FIELDS, USUAL_NAMES, field_named, is_amount_column, part_named, rank_of
+from ..model.records import (
+    FIELD_BY_KEY,
+    MAX_COLUMNS,
+    TEXT_FIELDS,
+    USUAL_NAMES,
+    RecipeError,
+    check_limit,
+    field_named,
+    is_amount_column,
+    is_unknown,
+    key_of,
+    lacks_amounts,
+    part_named,
+    rank_of,
+    read_literal,
+    split_ingredients,
+    split_outside_brackets,
+)
 from .items import read_items
-from .layouts.known import USUAL, layout_for
-from .layouts.layout import Doubtful, Layout, Rule
-from .nutriment_names import BASIS, OTHER_NAME, Nutriment, basis_in, nutriment_named, other_nutriment
-from .options import ReadOptions, StatedBasis
-from .text import quoted
+from .layouts import USUAL, Doubtful, Layout, Rule, layout_for
+from .options import ReadOptions, StatedBasis, quoted
+from .values import BASIS, OTHER_NAME, Nutriment, basis_in, nutriment_named, other_nutriment
 
 LIST_FIELDS = ("ingredients", "steps", "tags")
 LABEL_FIELDS = ("nutriments", "basis", "tags", "category")
@@ -28,7 +39,7 @@ CACHED_PLANS = 256
 NUTRIMENTS_ON_A_BASIS = re.compile(rf"(?:total)?(?:{USUAL_NAMES['nutriments'].replace(' ', '|')})(?:{BASIS}|totals?)?")
 FLATTENED = re.compile(r"nutriments[./](.+)")
 
-Target = str | Nutriment
+Meaning = str | Nutriment
 
 
 @dataclass
@@ -38,12 +49,13 @@ class Plan:
     layout: Layout
     rules: dict[str, Rule] = field(default_factory=dict)  # by field
     nutriments: dict[Any, Nutriment] = field(default_factory=dict)  # by column
+    targets: dict[str, Any] = field(default_factory=dict)  # the column of each of the user's, or `targets`
     ignored: list[Any] = field(default_factory=list)
     is_by_ingredient: bool = False  # its columns suggest a row for each ingredient
     basis: StatedBasis | None = None  # that the name of the `nutriments` column states
 
 
-def target_named(name: str) -> Target | None:
+def meaning_named(name: str) -> Meaning | None:
     if name.lower() in (*USUAL_NAMES, IGNORE):
         return name.lower()
     return nutriment_named(name) or (other_nutriment(name) if OTHER_NAME.fullmatch(name) else None)
@@ -98,22 +110,25 @@ class Columns:
     def __init__(self, options: ReadOptions, labels: bool = True) -> None:
         self.labels = labels
         self.basis = options.basis
-        self.chosen: dict[str, Target] = {}
+        self.chosen: dict[str, Meaning] = {}
         self.unseen: dict[str, str] = {}
+        self.user_targets = {key_of(name): name for name in options.targets}
         self.plan = lru_cache(CACHED_PLANS)(self.new_plan)
         for column, name in options.columns.items():
-            if target_named(name) is None and target_named(column) is not None:
+            if meaning_named(name) is None and meaning_named(column) is not None:
                 column, name = name, column  # FIELD=COLUMN can mean only one thing
-            if (target := target_named(name)) is None:
+            if (meaning := meaning_named(name)) is None:
                 raise RecipeError(
                     f"--columns: {quoted(name)} is not a field. Give one of {', '.join(USUAL_NAMES)}, {IGNORE}, "
                     "or a nutriment with its unit, such as calories or zinc_mg."
                 )
-            self.chosen[key_of(column)] = target
+            self.chosen[key_of(column)] = meaning
             self.unseen[key_of(column)] = column
 
-    def target_of(self, column: Any) -> Target | None:
+    def meaning_of(self, column: Any) -> Meaning | None:
         key = key_of(column)
+        if key in self.user_targets:
+            return self.chosen.get(key, IGNORE)  # as far as the record's own fields go
         if numbered := NUMBERED.fullmatch(key):
             return self.chosen.get(key) or FIELD_BY_KEY.get(numbered[1], "ingredients")
         if usual := self.chosen.get(key) or field_named(str(column)) or nutriment_named(str(column)):
@@ -123,17 +138,17 @@ class Columns:
         flattened = FLATTENED.fullmatch(str(column))
         return other_nutriment(flattened[1]) if flattened else None
 
-    def is_read(self, target: Target | None) -> bool:
-        is_label = isinstance(target, Nutriment) or target in LABEL_FIELDS
-        return target not in (None, IGNORE) and (self.labels or not is_label)
+    def is_read(self, meaning: Meaning | None) -> bool:
+        is_label = isinstance(meaning, Nutriment) or meaning in LABEL_FIELDS
+        return meaning not in (None, IGNORE) and (self.labels or not is_label)
 
     def count_known(self, names: Iterable[Any]) -> int:
         """How well `names` would do as the columns of a recipe: 0 if none of them is a text field."""
-        targets = {self.target_of(name) for name in names if isinstance(name, str) and len(name) < 200} - {None}
-        return len(targets) if targets.intersection(TEXT_FIELDS) else 0
+        meanings = {self.meaning_of(name) for name in names if isinstance(name, str) and len(name) < 200} - {None}
+        return len(meanings) if meanings.intersection(TEXT_FIELDS) else 0
 
     def new_plan(self, columns: Sequence[Any]) -> Plan:
-        limits.check(len(columns), limits.COLUMNS, "columns")
+        check_limit(len(columns), MAX_COLUMNS, "columns")
         by_key = {key_of(column): column for column in columns}
         for key in by_key:
             self.unseen.pop(key, None)
@@ -144,20 +159,27 @@ class Columns:
             if self.is_read(name) and name not in overruled and keys[0] in by_key and keys[0] not in self.chosen:
                 plan.rules[name] = Rule(tuple(by_key.get(key) for key in keys), read)
         used = {column for rule in plan.rules.values() for column in rule.columns}
-        candidates: dict[Target | None, list[Any]] = {}
+        candidates: dict[Meaning | None, list[Any]] = {}
         for column in columns:
-            if column not in used and self.is_read(target := self.target_of(column)):
-                candidates.setdefault(target, []).append(column)
-        for target, found in candidates.items():
-            if isinstance(target, str) and target not in plan.rules:
-                plan.rules[target] = self.rule_for(target, found)
+            if column not in used and self.is_read(meaning := self.meaning_of(column)):
+                candidates.setdefault(meaning, []).append(column)
+        for meaning, found in candidates.items():
+            if isinstance(meaning, str) and meaning not in plan.rules:
+                plan.rules[meaning] = self.rule_for(meaning, found)
         if not (layout.rules.keys() & {"ingredients"}):
-            self.add_amounts(plan, [column for column in columns if self.target_of(column) != IGNORE])
+            self.add_amounts(plan, [column for column in columns if self.meaning_of(column) != IGNORE])
         self.add_nutriments(plan, {t: found for t, found in candidates.items() if isinstance(t, Nutriment)})
-        used = {*plan.nutriments, *(column for rule in plan.rules.values() for column in rule.columns)}
+        for key, name in self.user_targets.items() if self.labels else ():
+            if key in by_key or "targets" in by_key:
+                plan.targets[name] = by_key.get(key, by_key.get("targets"))
+        used = {
+            *plan.nutriments,
+            *plan.targets.values(),
+            *(column for rule in plan.rules.values() for column in rule.columns),
+        }
         used |= {by_key.get(key) for name in LABEL_FIELDS for key in layout.rules.get(name, Rule(())).columns[:1]}
-        unused = ((column, self.target_of(column)) for column in columns if column not in used)
-        plan.ignored = [column for column, target in unused if target in (None, IGNORE) or self.is_read(target)]
+        unused = ((column, self.meaning_of(column)) for column in columns if column not in used)
+        plan.ignored = [column for column, meaning in unused if meaning in (None, IGNORE) or self.is_read(meaning)]
         return plan
 
     def add_amounts(self, plan: Plan, columns: list[Any]) -> None:

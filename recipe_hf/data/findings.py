@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from ..model.amounts import Kind, read_line
 from ..model.records import Basis, Recipe, has_text
 from .columns import Plan
-from .text import printable
+from .options import printable
 
 NO_TEXT, NO_INGREDIENTS = "no text at all", "no ingredients"
 SAMPLED_RECIPES = 2_000
@@ -90,6 +90,7 @@ class Findings:
         seen = self.layouts.setdefault(plan.layout.name, LayoutSeen(plan.layout.remark))
         sources = {name: rule.columns for name, rule in plan.rules.items()}
         sources |= {nutriment.name: (column,) for column, nutriment in plan.nutriments.items()}
+        sources |= {f"targets.{name}": (column,) for name, column in plan.targets.items()}
         for name, columns in sources.items():
             names = " + ".join(str(column) or "(unnamed)" for column in columns if column is not None)
             remember(seen.mappings, [name if names == name else f"{names[:50]} -> {name}"])

@@ -4,12 +4,25 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..model import limits
-from ..model.cells import as_text, is_unknown, key_of, plain
-from ..model.lists import BARE_NUMBER, Splitter, ingredient_line, line_of_parts, name_of, read_list, split_steps
-from ..model.numerals import NUMBER_WORDS
-from ..model.records import is_measuring, part_named
-from ..model.units import UNITS
+from ..model.records import (
+    BARE_NUMBER,
+    MAX_NESTING,
+    Splitter,
+    as_text,
+    check_items,
+    check_limit,
+    ingredient_line,
+    is_measuring,
+    is_unknown,
+    key_of,
+    line_of_parts,
+    name_of,
+    part_named,
+    plain,
+    read_list,
+    split_steps,
+)
+from ..model.wording import NUMBER_WORDS, UNITS
 
 GROUP_KEYS = ("itemlistelement", "ingredients", "items", "steps", "instructions", "directions", "lines", "list")
 HEADING_KEYS = ("name", "title", "heading", "header", "section", "group", "groupname", "purpose", "part", "component")
@@ -65,10 +78,10 @@ class Items:
         self.left_out: dict[str, None] = {}
 
     def lines(self, value: Any, depth: int = 0) -> Iterator[str]:
-        limits.check(depth, limits.NESTING, "levels of nesting")
+        check_limit(depth, MAX_NESTING, "levels of nesting")
         value = plain(value)
         if isinstance(value, list | Mapping):
-            limits.check_items(len(value))
+            check_items(len(value))
         if depth and isinstance(value, list) and is_line_in_parts(value):
             yield amount_first(
                 [item for item in value if not as_text(item).isdigit()] or value if self.are_steps else value
@@ -151,7 +164,7 @@ class Items:
 
     def texts(self, item: Mapping[str, Any], depth: int = 0) -> Iterator[tuple[str, str]]:
         """An amount may be `{"value": 2, "unit": "g"}`, and a unit or a food `{"name": "cup"}`."""
-        limits.check(depth, limits.NESTING, "levels of nesting")
+        check_limit(depth, MAX_NESTING, "levels of nesting")
         for name, value in item.items():
             part = part_named(name := str(name))
             if isinstance(value := plain(value), Mapping) and part and part.kind in ("amount", "measure", "weight"):

@@ -1,25 +1,43 @@
 """One row, under its plan, as a record."""
 
+import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from ..model import limits
-from ..model.cells import as_text, as_title, is_unknown, plain
-from ..model.errors import RecipeError
-from ..model.lists import Splitter, read_list, split_ingredients, split_outside_brackets, split_steps, split_tags
-from ..model.records import Basis, Recipe
+from ..model.records import (
+    MAX_INGREDIENT_LINES,
+    MAX_STEPS,
+    Basis,
+    Recipe,
+    RecipeError,
+    Splitter,
+    as_text,
+    as_title,
+    check_characters,
+    check_limit,
+    is_unknown,
+    key_of,
+    plain,
+    read_list,
+    split_ingredients,
+    split_outside_brackets,
+    split_steps,
+    split_tags,
+)
 from ..model.servings import is_date, servings_in
 from .columns import Plan
 from .findings import Findings
 from .items import Items, read_items
-from .labels import NutrimentsOfRow, already_clean, read_basis
-from .layouts.layout import Doubtful
-from .numbers import Numbers
-from .options import ReadOptions, StatedBasis
-from .text import quoted
+from .layouts import Doubtful
+from .nutriments import NutrimentsOfRow, already_clean, read_basis
+from .options import ReadOptions, StatedBasis, quoted
+from .values import NUMBER, Numbers, UnreadableError
 
 LARGEST_EXACT_FLOAT = 2**53
+MAX_TARGET = 1e18  # its square fits in fp32
+SIGNED_NUMBER = re.compile(rf"([-−+]?)({NUMBER})")
 
 
 def read_id(value: Any) -> str | int | None:
@@ -86,8 +104,32 @@ class RecipeMapper:
             "tags": fields.get("tags"),
             "category": fields.get("category"),
         }
+        if self.options.targets and self.labels:
+            recipe["targets"] = {name: self.target(name, row, plan.targets.get(name)) for name in self.options.targets}
         check_size(recipe)
         return recipe
+
+    def target(self, name: str, row: Mapping[Any, Any], column: Any) -> Any:
+        value = None if column is None else plain(row[column])
+        if key_of(column) == "targets":  # as `convert` and `load_recipes` give them
+            value = value.get(name) if isinstance(value, Mapping) else None
+        kind = self.options.targets[name]
+        read = {"category": self.category, "tags": self.tags, "number": self.number}[kind]
+        value = str(value) if isinstance(value, bool) and kind != "number" else value
+        try:
+            return None if value is None else read(value)
+        except RecipeError as error:
+            raise RecipeError(f"column {quoted(column)}: {error}") from None
+
+    def number(self, value: Any) -> float | None:
+        if is_unknown(value):
+            return None
+        with suppress(UnreadableError, OverflowError):
+            if isinstance(value, str) and (found := SIGNED_NUMBER.fullmatch(value.strip().lower())):
+                value = self.numbers.read(found[2]) * (-1 if found[1] in ("-", "−") else 1)
+            if isinstance(value, int | float) and abs(value) < MAX_TARGET:
+                return float(value)
+        raise RecipeError(f"{quoted(value)} is not a number. Give plain numbers, all in one unit, or leave it empty.")
 
     def undoubted(self, value: Any) -> Any:
         if isinstance(value, Doubtful):
@@ -182,6 +224,6 @@ class RecipeMapper:
 
 def check_size(recipe: Recipe) -> None:
     ingredients, steps = recipe["ingredients"], recipe["steps"]
-    limits.check(len(ingredients), limits.INGREDIENT_LINES, "ingredient lines in a recipe")
-    limits.check(len(steps), limits.STEPS, "steps in a recipe")
-    limits.check_characters(len(recipe["title"] or "") + sum(map(len, ingredients)) + sum(map(len, steps)))
+    check_limit(len(ingredients), MAX_INGREDIENT_LINES, "ingredient lines in a recipe")
+    check_limit(len(steps), MAX_STEPS, "steps in a recipe")
+    check_characters(len(recipe["title"] or "") + sum(map(len, ingredients)) + sum(map(len, steps)))

@@ -6,16 +6,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ..model.errors import RecipeError
-from ..model.records import TEXT_FIELDS, Basis, Recipe
+from ..model.records import TEXT_FIELDS, Basis, Recipe, RecipeError
 from .columns import CACHED_PLANS, Columns, Plan, no_text_column
-from .containers.rows import Context
-from .containers.sources import Source, open_sources
 from .findings import BASIS_WORDS, Findings, listed
 from .mapping import RecipeMapper
-from .numbers import Numbers
-from .options import ReadOptions
-from .text import printable, quoted
+from .options import ReadOptions, printable, quoted
+from .sources import Source, open_sources
+from .tables import Context
+from .values import Numbers
 
 __all__ = ["ReadOptions", "RecipeReader", "read_recipes"]
 
@@ -121,7 +119,9 @@ class RecipeReader:
         rows = source.rows(Context(self.options, self.columns, lambda _: None))
         for _, row, _ in islice(rows, ROWS_TO_FIND_DECIMAL_MARK):
             plan = self.columns.plan(tuple(row))
-            for column in (*plan.nutriments, *(plan.rules["nutriments"].columns if "nutriments" in plan.rules else ())):
+            numbers = [column for name, column in plan.targets.items() if self.options.targets[name] == "number"]
+            nested = plan.rules["nutriments"].columns if "nutriments" in plan.rules else ()
+            for column in (*plan.nutriments, *nested, *numbers):
                 cell = row.get(column)
                 values = cell.values() if isinstance(cell, Mapping) else [cell]
                 yield from (value for value in values if isinstance(value, str))

@@ -6,12 +6,14 @@ import random
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.text import quoted
-from ..model.decoding import NO_TEXT, Prediction
+from ..data.options import printable, quoted
+from ..model.analyzer import NO_TEXT, Prediction
+from ..model.batching import LabelIndex
 
 Labelled = Mapping[str, Any]
 
@@ -29,30 +31,56 @@ class Mistake(NamedTuple):
     warnings: Sequence[str]
 
 
-class Names:
-    """The labels of one kind that the model knows. They are found in any letter case."""
+class Names(LabelIndex):
+    """The labels of one kind that the model knows. It notes those that are unknown, or are spelled otherwise."""
 
-    def __init__(self, names: Iterable[str] = ()) -> None:
-        self.names = list(names)
-        self.numbers = {name.casefold(): number for number, name in enumerate(self.names)}
-        self.numbers |= {name: number for number, name in enumerate(self.names)}
+    def __init__(self, names: Iterable[str] = (), label_map: Mapping[str, str | None] | None = None) -> None:
+        super().__init__(names, label_map)
         self.unknown = Counter[str]()
         self.respelled: dict[str, str] = {}
 
-    def find(self, name: str) -> int | None:
-        """Also counts the names that are unknown, and notes those in another case."""
-        number = self.numbers.get(name, self.numbers.get(name.casefold()))
-        if number is None:
-            self.unknown[name.casefold()] += 1
-        elif name != self.names[number]:
-            self.respelled[name] = self.names[number]
-        return number
+    def resolve(self, spellings: Iterable[str]) -> dict[str, int]:
+        """Each label that the map keeps, under the model's name for it, with its column or -1."""
+        found = {}
+        for spelling in spellings:
+            if (label := self.mapped(spelling)) is not None:
+                number = self.numbers.get(label, self.find(label))
+                found[self.names[number] if number >= 0 else label.casefold()] = number
+                if number >= 0 and spelling != self.names[number]:
+                    self.respelled[spelling] = self.names[number]
+        self.unknown.update(name for name, number in found.items() if number < 0)
+        return found
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.names)}
+
+
+def as_built_in(name: str, recipe: Labelled, predicted: Prediction) -> tuple[Labelled, Prediction] | None:
+    """A user's target in the fields of the built-in head of its kind, so that it is scored like that one."""
+    stated, value = (recipe.get("targets") or recipe).get(name), predicted["targets"][name]
+    probabilities, interval = predicted["target_probabilities"].get(name), predicted["target_intervals"].get(name)
+    recipe = {**recipe, "nutriments": None, "tags": None, "category": None}
+    predicted = predicted | {"nutriments": {}, "tag_probabilities": {}, "category_probabilities": {}, "targets": {}}
+    if isinstance(value, float):
+        intervals = {name: interval} if interval else {}
+        return recipe | {"nutriments": {name: stated}}, predicted | {
+            "nutriments": {name: value},
+            "intervals": intervals,
+        }
+    if probabilities is None:
+        return None  # a subclass's head, whose outputs only its author can score
+    if isinstance(value, list):
+        return recipe | {"tags": stated}, predicted | {"tags": value, "tag_probabilities": probabilities}
+    return recipe | {"category": stated}, predicted | {"category": value, "category_probabilities": probabilities}
 
 
 class Comparison:
     """`add` any number of chunks, and then read it. Every prediction comes from one model."""
 
-    def __init__(self) -> None:
+    def __init__(self, label_map: Mapping[str, Mapping[str, str | None]] | None = None) -> None:
+        self.label_map = label_map or {}
+        self.targets: dict[str, Comparison] = {}  # of the user's, by name
         self.count = self.without_text = 0
         self.nutriments, self.tags, self.categories = Names(), Names(), Names()
         self.nutriment_rows: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
@@ -64,36 +92,44 @@ class Comparison:
 
     def add(
         self, recipes: Sequence[Labelled], predictions: Sequence[Prediction], embeddings: np.ndarray | None = None
-    ) -> "Comparison":
+    ) -> Comparison:
         for row, (recipe, predicted) in enumerate(zip(recipes, predictions, strict=True)):
             if NO_TEXT in predicted.get("warnings", ()):
                 self.without_text += 1
                 continue
             if not self.count:
-                self.nutriments, self.tags = Names(predicted["nutriments"]), Names(predicted["tag_probabilities"])
-                self.categories = Names(predicted["category_probabilities"])
+                self.nutriments = Names(predicted["nutriments"])
+                self.tags = Names(predicted["tag_probabilities"], self.label_map.get("tags"))
+                self.categories = Names(predicted["category_probabilities"], self.label_map.get("category"))
             self.count += 1
             self.add_nutriments(recipe, predicted)
             if recipe.get("tags") is not None:
                 self.add_tags(recipe, predicted)
             if recipe.get("category"):
                 self.add_category(recipe, predicted)
+            for name in predicted.get("targets", ()):
+                if pair := as_built_in(name, recipe, predicted):
+                    if name not in self.targets:
+                        self.targets[name] = Comparison(
+                            dict.fromkeys(("tags", "category"), self.label_map.get(name, {}))
+                        )
+                    self.targets[name].add([pair[0]], [pair[1]])
             if embeddings is not None:
                 self.add_to_sample(recipe, embeddings[row])
         return self
 
     def add_nutriments(self, recipe: Labelled, predicted: Prediction) -> None:
         for spelling, stated in (recipe.get("nutriments") or {}).items():
-            if stated is not None and (number := self.nutriments.find(spelling)) is not None:
-                name = self.nutriments.names[number]
+            found = self.nutriments.resolve([spelling] * (stated is not None))
+            for name in (name for name, number in found.items() if number >= 0):
                 value, interval = predicted["nutriments"][name], predicted["intervals"].get(name, NO_INTERVAL)
                 self.nutriment_rows[name].extend((stated, value, *interval))
                 self.keep_if_worst(("nutriment", name), abs(value - stated), recipe, stated, value, predicted)
 
     def add_tags(self, recipe: Labelled, predicted: Prediction) -> None:
         names = self.tags.names
-        found = {tag: self.tags.find(tag) for tag in dict.fromkeys(recipe["tags"])}
-        stated = {number for number in found.values() if number is not None}
+        found = self.tags.resolve(recipe["tags"])
+        stated = set(found.values()) - {-1}
         asserted = {self.tags.numbers[tag] for tag in predicted["tags"]}
         self.tag_probabilities.extend(map(predicted["tag_probabilities"].__getitem__, names))
         for flags, numbers in ((self.tags_stated, stated), (self.tags_asserted, asserted)):
@@ -101,12 +137,11 @@ class Comparison:
             for number in numbers:
                 row[number] = 1
             flags += row
-        self.keep_if_worst(("tags", ""), len(stated ^ asserted), recipe, recipe["tags"], predicted["tags"], predicted)
+        self.keep_if_worst(("tags", ""), len(stated ^ asserted), recipe, list(found), predicted["tags"], predicted)
 
     def add_category(self, recipe: Labelled, predicted: Prediction) -> None:
-        number, chosen = self.categories.find(recipe["category"]), predicted["category"]
-        if chosen is not None:
-            stated = recipe["category"].casefold() if number is None else self.categories.names[number]
+        stated, chosen = next(iter(self.categories.resolve([recipe["category"]])), None), predicted["category"]
+        if stated is not None and chosen is not None:
             self.category_pairs.append((stated, chosen))
             if stated != chosen:
                 confidence = predicted["category_probabilities"][chosen]
@@ -146,7 +181,7 @@ class Comparison:
         )
 
     def notes(self) -> list[str]:
-        """What a reader of the figures should know."""
+        """What a reader of the metrics should know."""
         notes = []
         if self.without_text:
             notes.append(f"Rows left out for having no text: {self.without_text:,}.")
@@ -157,7 +192,8 @@ class Comparison:
                 notes.append(f"{kind} that the model does not know {fate}: {listed}.")
             if names.respelled:
                 listed = some([f"{quoted(given)} as {quoted(own)}" for given, own in names.respelled.items()])
-                notes.append(f"{kind} matched in another letter case: {listed}.")
+                notes.append(f"{kind} matched under another spelling: {listed}.")
+        notes += [f"{printable(name)}: {note}" for name, target in self.targets.items() for note in target.notes()]
         if self.sample and self.count > len(self.sample):
             notes.append(f"Neighbours are sought within a random {len(self.sample):,} of the recipes.")
         return notes

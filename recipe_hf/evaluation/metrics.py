@@ -12,7 +12,7 @@ from datasets import Features, List, Value
 from scipy.stats import rankdata
 from sklearn.metrics import f1_score
 
-LEAST_RECIPES_FOR_MAP = 5  # a rarer tag's average precision is mostly noise
+MIN_RECIPES_FOR_MAP = 5  # a rarer tag's average precision is mostly noise
 
 
 class TypedFeatures(Features):
@@ -40,9 +40,9 @@ class ArrayMetric(evaluate.Metric):
         return info
 
     def _compute(self, **inputs: Any) -> dict[str, float]:
-        return self.figures(**inputs | {name: as_array(inputs[name]) for name in self.columns})
+        return self.scores(**inputs | {name: as_array(inputs[name]) for name in self.columns})
 
-    def figures(self, *inputs: Any, **named: Any) -> dict[str, float]:
+    def scores(self, *inputs: Any, **named: Any) -> dict[str, float]:
         raise NotImplementedError
 
 
@@ -51,7 +51,7 @@ class NutrimentError(ArrayMetric):
 
     columns: ClassVar = {name: Value("float64") for name in ("predictions", "references", "lows", "highs")}
 
-    def figures(
+    def scores(
         self,
         predictions: np.ndarray,
         references: np.ndarray,
@@ -60,11 +60,11 @@ class NutrimentError(ArrayMetric):
         percents: Sequence[int] = (),
     ) -> dict[str, float]:
         errors = np.abs(predictions - references)
-        figures = {"mae": errors.mean()}
-        figures |= {f"within_{percent}": np.mean(errors <= references * percent / 100) for percent in percents}
+        scores = {"mae": errors.mean()}
+        scores |= {f"within_{percent}": np.mean(errors <= references * percent / 100) for percent in percents}
         if bounded := np.count_nonzero(~np.isnan(lows)):
-            figures["coverage"] = np.count_nonzero((lows <= references) & (references <= highs)) / bounded
-        return figures
+            scores["coverage"] = np.count_nonzero((lows <= references) & (references <= highs)) / bounded
+        return scores
 
 
 def average_precision(truth: np.ndarray, scores: np.ndarray, scale: float) -> float:
@@ -90,7 +90,7 @@ class TagQuality(ArrayMetric):
         "asserted": List(Value("bool")),
     }
 
-    def figures(
+    def scores(
         self,
         predictions: np.ndarray,
         references: np.ndarray,
@@ -99,10 +99,10 @@ class TagQuality(ArrayMetric):
         map_recipes: int = 0,
     ) -> dict[str, float]:
         scale = max(map_recipes / len(references), 1)
-        common = np.flatnonzero(scale * references.sum(0) >= LEAST_RECIPES_FOR_MAP)
+        common = np.flatnonzero(scale * references.sum(0) >= MIN_RECIPES_FOR_MAP)
         known = [average_precision(references[:, tag], predictions[:, tag], scale) for tag in common]
         # A ranking that ties every recipe is as precise as the tag is common.
-        unknown = [count / len(references) for count in unknown_counts if count >= LEAST_RECIPES_FOR_MAP]
+        unknown = [count / len(references) for count in unknown_counts if count >= MIN_RECIPES_FOR_MAP]
         right, given, stated = (references & asserted).sum(), asserted.sum(), references.sum() + sum(unknown_counts)
         ratios = {
             "map": (math.fsum(known + unknown), len(known + unknown)),
@@ -119,7 +119,7 @@ class CategoryAgreement(ArrayMetric):
 
     columns: ClassVar = {"predictions": Value("int64"), "references": Value("int64")}
 
-    def figures(self, predictions: np.ndarray, references: np.ndarray) -> dict[str, float]:
+    def scores(self, predictions: np.ndarray, references: np.ndarray) -> dict[str, float]:
         return {
             "accuracy": float(np.mean(predictions == references)),
             "macro_f1": f1_score(references, predictions, labels=np.unique(references), average="macro"),

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import os
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -14,14 +15,15 @@ from tqdm import tqdm
 from ..data.findings import BASIS_WORDS
 from ..data.reading import ReadOptions, RecipeReader
 from ..model.analyzer import Analyzer
-from ..model.errors import RecipeError
-from ..model.records import Recipe
-from .collection_arrays import arrays_of, code_fingerprint
-from .collection_cache import ArrayCache, Arrays
-from .keywords import Keywords
-from .loading import load_analyzer
-from .model_identity import identify
-from .words import folded
+from ..model.pasted import RecipeLike
+from ..model.records import Recipe, RecipeError
+from .duplicates import THRESHOLD, duplicates
+from .embeddings import ArrayCache, Arrays, Keywords, arrays_of, code_fingerprint
+from .filters import Filters
+from .loading import identify, load_analyzer
+from .requests import folded
+from .search import search
+from .similar import similar
 
 READ_FIELDS = ("title", "ingredients", "steps", "servings")
 USUAL_PART, SMALLEST_PART, LARGEST_PART = 256, 128, 2048  # recipes
@@ -56,12 +58,14 @@ def joined(parts: Sequence[Arrays]) -> Arrays:
 class Collection:
     """`sources` are whatever `RecipeReader` takes. They are read at once, and embedded when first asked about.
 
-    The model is loaded only for what the cache lacks. With `labels=False`, the recipes' own labels are not read.
+    `model` is a folder or a Hub name, which is loaded only for what the cache lacks. Or it is a loaded model or an
+    analyzer, which has no cache: open a new collection once its weights change.
+    With `labels=False`, the recipes' own labels are not read.
     """
 
     def __init__(
         self,
-        model: str | Path,
+        model: Any,
         sources: Any,
         options: ReadOptions | None = None,
         *,
@@ -71,9 +75,13 @@ class Collection:
         revision: str | None = None,
         device: str | None = None,
     ) -> None:
-        self.model, self.revision, self.device = str(model), revision, device
-        self.fingerprint, self.settings = identify(self.model, revision)
-        self.cache = ArrayCache(cache_dir) if cache else None
+        self.revision, self.device, self.cache = revision, device, None
+        if isinstance(model, str | os.PathLike):
+            self.model, self.cache = str(model), ArrayCache(cache_dir) if cache else None
+            self.fingerprint, self.settings = identify(self.model, revision)
+        else:
+            self.analyzer = model if hasattr(model, "chunks") else model.analyzer()
+            self.fingerprint, self.settings = "", vars(self.analyzer.config)
         reader = RecipeReader(sources, options, labels=labels)
         self.recipes = list(reader)
         self.files = reader.files
@@ -92,6 +100,17 @@ class Collection:
 
     def __len__(self) -> int:
         return len(self.recipes)
+
+    def search(self, query: str, *, count: int = 10, filters: Filters | None = None) -> list[dict[str, Any]]:
+        """The recipes that answer a free-text request. None holds what it refuses."""
+        return search(self, query, count=count, filters=filters)
+
+    def similar(self, recipe: RecipeLike | None = None, **options: Any) -> list[dict[str, Any]]:
+        """The recipes nearest to `recipe`, or to that of an `id`, `title` or `row`. Also: `count`, `filters`."""
+        return similar(self, recipe, **options)
+
+    def duplicates(self, threshold: float = THRESHOLD) -> list[dict[str, Any]]:
+        return duplicates(self, threshold)
 
     @cached_property
     def analyzer(self) -> Analyzer:

@@ -5,23 +5,24 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..data.findings import BASIS_WORDS
-from ..data.nutriment_names import nutriment_named, unit_of
-from ..data.text import quoted
-from ..model.contents import packaged_contents, union
-from ..model.errors import RecipeError
-from ..model.verdicts import DIETS, Verdicts, claim_of
-from .collection import Collection
-from .collection_arrays import naming_texts
-from .requests import Refusal, named_words, read_request
-from .words import folded
+from ..data.options import quoted
+from ..data.values import nutriment_named, unit_of
+from ..model.batching import LabelIndex, label_key
+from ..model.records import RecipeError
+from ..model.verdicts import DIETS, Verdicts, claim_of, packaged_contents, union
+from .embeddings import naming_texts
+from .requests import Refusal, folded, named_words, read_request
+
+if TYPE_CHECKING:
+    from .collection import Collection
 
 LABEL, PREDICTION, LINES = "label", "prediction", "lines"
-MOST_NAMES_LISTED = 12
+MAX_NAMES_LISTED = 12
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,8 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> RecipeError:
     if close := difflib.get_close_matches(name.casefold(), known):
         advice = f"Did you mean {' or '.join(map(quoted, close))}?"
     else:
-        listed = ", ".join(map(quoted, known[:MOST_NAMES_LISTED])) or "none"
-        advice = f"They have {listed}{f' and {more} more' if (more := len(known[MOST_NAMES_LISTED:])) else ''}."
+        listed = ", ".join(map(quoted, known[:MAX_NAMES_LISTED])) or "none"
+        advice = f"They have {listed}{f' and {more} more' if (more := len(known[MAX_NAMES_LISTED:])) else ''}."
     return RecipeError(f"Neither the model nor the collection has the {kind} {quoted(name)}. {advice}")
 
 
@@ -77,11 +78,16 @@ class Selection:
         self.limits = self.read_limits(filters)
 
     def spellings(self, kind: str, names: Sequence[str] | str) -> dict[str, set[str]]:
-        spellings = {}
+        label_map = self.collection.settings.get("label_map", {}).get("tags" if kind == "tag" else kind)
+        spellings, index = {}, LabelIndex((), label_map)
+
+        def key(label: str) -> str:
+            return label_key(folded(index.mapped(label) or label))
+
         for name in listed(names):
             labelled = self.collection.label_names[kind]
-            own = {label for label in labelled if folded(label) == folded(name)}
-            predicted = [known for known in self.predicted[kind] if folded(known) == folded(name)]
+            own = {label for label in labelled if key(label) == key(name)}
+            predicted = [known for known in self.predicted[kind] if key(known) == key(name)]
             if not own and not predicted:
                 raise unknown_name(kind, name, [*labelled, *self.predicted[kind], *(DIETS if kind == "tag" else ())])
             spellings[predicted[0] if predicted else min(own)] = own

@@ -5,10 +5,23 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..model.contents import ANY_KIND, REPORTED, Name, Role, packaged_contents, union
-from ..model.units import words
-from ..model.verdicts import FOODS, VEGGIE
-from .words import content_words
+from ..model.verdicts import ANY_KIND, FOODS, REPORTED, VEGGIE, Name, Role, packaged_contents, union
+from ..model.wording import plain_text, standard_word, word_list
+
+# --- The words of recipes and requests, in one form.
+
+WORD = re.compile(r"[^\W\d_]{2,}")
+FUNCTION_WORDS = word_list("function_words")
+
+
+def content_words(text: str) -> list[str]:
+    return [standard_word(word) for word in WORD.findall(plain_text(text).lower()) if word not in FUNCTION_WORDS]
+
+
+def folded(name: str) -> str:
+    """A title, tag or category, whatever its letter case, accents, hyphens and spacing."""
+    return " ".join((plain_text(name) or name).casefold().replace("-", " ").replace("_", " ").split())
+
 
 SPELLED_OUT = {"as well as": "and", " -": "without"}
 TOKEN = re.compile(r"(?i:as well as)| -(?=[a-z])|[\w'’]+|[^\w\s-]|(?<= )-(?= )")
@@ -50,7 +63,7 @@ NEGATION = re.compile(
 HOLDING = re.compile(
     r"(?:(?:that|which) (?:has|have|contain|use|include|need|call for)|containing|using|made (?:with|from)|with) "
 )
-CLAUSE_ENDS = words(", ( ) ! ? and but so because when if just only please")
+CLAUSE_ENDS = word_list("request_clause_ends")
 # These look like refusals.
 NO_REFUSAL = re.compile(
     rf"(?:(?:{NOT}|no(?: food| dietary)?) (?:{ALLERGIC}|restriction)|(?:{NOT} )?live without|why not|no problem"
@@ -61,12 +74,9 @@ NO_REFUSAL = re.compile(
 )
 CUE_WORDS = ("without", "allergic", "intolerant", "vegetarian")
 LISTED_WITHOUT_COMMAS = ("shellfish", "dairy", "egg", "gluten", "nuts", "peanut", "soy", "sesame")
-FILLER = words("a an the any some too very so much many more all other for of kind sort type trace anything something")
-NEVER_A_MODIFIER = words(
-    "i im am we my our your you he she they it its is are has have would want need love prefer please give make find "
-    "looking that which so because to as at"
-)
-BETWEEN_THINGS = words(", / and or nor plus")
+FILLER = word_list("request_filler")
+NEVER_A_MODIFIER = word_list("never_a_modifier")
+BETWEEN_THINGS = word_list("between_things")
 MAX_NEGATED_WORDS = 7
 MIN_TYPO_LIKENESS, MIN_CUE_LIKENESS = 0.8, 0.85
 

@@ -1,15 +1,16 @@
 """The recipes that answer a free-text request."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..model.errors import RecipeError
-from .collection import Collection
-from .collection_arrays import title_vectors, unit_rows
+from ..model.records import RecipeError
+from .embeddings import title_vectors, unit_rows
 from .filters import Filters, Selection
-from .requests import read_request
-from .words import folded
+from .requests import folded, read_request
+
+if TYPE_CHECKING:
+    from .collection import Collection
 
 TITLE_SHARE = 0.5  # in a recipe that has a title and more
 KEYWORD_WEIGHT = 1.2

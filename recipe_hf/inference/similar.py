@@ -1,20 +1,22 @@
 """The recipes nearest to a given one, by the cosine of `z_final`."""
 
 import difflib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..data.text import quoted
-from ..model.errors import RecipeError
-from ..model.inputs import RecipeLike
-from ..model.serializing import serialize
-from .collection import Collection
-from .collection_arrays import unit_rows
+from ..data.options import quoted
+from ..model.batching import serialize
+from ..model.pasted import RecipeLike
+from ..model.records import RecipeError
+from .embeddings import unit_rows
 from .filters import Filters, Selection
-from .words import folded
+from .requests import folded
 
-MOST_ROWS_LISTED = 10
+if TYPE_CHECKING:
+    from .collection import Collection
+
+MAX_ROWS_LISTED = 10
 
 
 def find_row(collection: Collection, field: str, value: str | int) -> int:
@@ -40,7 +42,7 @@ def find_row(collection: Collection, field: str, value: str | int) -> int:
         advice = f" Did you mean {' or '.join(map(quoted, close))}?" if close else ""
         raise RecipeError(f"No recipe has the {field} {quoted(value)}.{advice}")
     if len(rows) > 1:
-        listed = ", ".join(f"{row + 1} ({quoted(recipes[row]['title'])})" for row in rows[:MOST_ROWS_LISTED])
+        listed = ", ".join(f"{row + 1} ({quoted(recipes[row]['title'])})" for row in rows[:MAX_ROWS_LISTED])
         raise RecipeError(f"{len(rows):,} recipes match the {field} {quoted(value)}. Choose one by its row: {listed}.")
     return rows[0]
 

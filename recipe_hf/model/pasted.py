@@ -1,15 +1,184 @@
-"""Reads a recipe pasted as plain text or Markdown. Statements of nutrition, tags and category are left out."""
+"""Recipes as programs hand them over: pasted text, Markdown, dicts and tables."""
 
 import re
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum, auto
+from functools import lru_cache
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from .amounts import Kind, read_line
-from .cells import as_title, is_unknown, without_markup
-from .lists import SPLITTERS, lacks_amounts, read_list, split_ingredients
-from .markup import plain_rows, split_front_matter, without_emphasis
-from .records import TEXT_FIELDS, Recipe, field_named, rank_of
+from .records import (
+    ASK_THE_READER,
+    MAX_NESTING,
+    SIGNATURES,
+    SPLITTERS,
+    TEXT_FIELDS,
+    Recipe,
+    RecipeError,
+    as_title,
+    check_limit,
+    field_named,
+    is_amount_column,
+    is_measuring,
+    is_unknown,
+    key_of,
+    lacks_amounts,
+    line_of_parts,
+    part_named,
+    plain,
+    rank_of,
+    read_list,
+    split_ingredients,
+    without_markup,
+)
 from .servings import read_servings, servings_in
+
+# --- Markdown as notes and sites save it: front matter, tables, links and templates, reduced to plain lines.
+
+_FENCES = {"---": ("---", "..."), "+++": ("+++",)}
+_ENTRY = re.compile(r"""["']?([^\W\d][\w ()./-]{0,60}?)["']? ?(?::(?=\s|$)|=)(.*)""")
+_TOML_TABLE = re.compile(r"\[(?:\w+\.)*(\w+)\]")
+_TOML_LISTS = ("taxonomies", "params", "extra")  # these only hold the page's own keys
+_QUOTED = re.compile(r"""(["'])(.*)\1(?: +#.*)?""", re.S)
+_BLOCK_MARK = re.compile(r"[|>][-+]?")
+_COMMENT_MARKS = (("<!--", "-->"), ("%%", "%%"))
+_UNSEEN = re.compile(
+    r"\{\{[<%][^{}\n]{0,500}\}\}|\{%[^{}\n]{0,500}\}|\{[:#][^{}\n]{0,100}\}|\{\{ ?(?:page|site)\.[^{}\n]{0,200}\}\}"
+    r"|!\[\[[^\[\]\n]{0,200}\]\]|!\[[^\[\]\n]{0,200}\]\([^()\n]{0,500}\)|\[![a-zA-Z]{1,20}\][-+]?|\[\^\w{1,20}\]"
+    r"|^(?:```|~~~)\w*$|^\[[^\[\]\n]{1,100}\]: \S+$",
+    re.M,
+)
+_WIKI_LINK = re.compile(r"\[\[(?:[^\[\]|\n]{0,200}\|)?([^\[\]|\n\"']{1,200})\]\]")
+_LINK = re.compile(r"\[([^\[\]\n]{0,200})\]\((?:[^()\s]{0,500}|[^()\s]{0,500} \"[^\"\n]{0,200}\")\)")
+_EMPHASIS = re.compile(r"\*\*|__|`")
+_ITALICS = re.compile(r"(?<!\S)([*_])(?=\S)([^*_]++)(?<=\S)\1(?!\w)")
+_QUOTE_MARKS = re.compile(r"^(?:> ?)+(?=[-*+#|>] |\d{1,3}\. |\[!|$)", re.M)
+_TABLE_RULE = re.compile(r"(?=[^|]*+\|)(?=[^-]*+-)[-|: ]++")
+
+
+def without_emphasis(text: str) -> str:
+    return _ITALICS.sub(r"\2", _EMPHASIS.sub("", text))
+
+
+def without_links(text: str) -> str:
+    return _LINK.sub(r"\1", _WIKI_LINK.sub(r"\1", text))
+
+
+def split_front_matter(rows: list[str]) -> tuple[dict[str, Any], list[str]]:
+    """The entries of YAML or TOML front matter, and the rows after it. Values stay text, or lists and dicts of it."""
+    closing = _FENCES.get(rows[0].strip(), ()) if rows else ()
+    end = next((index for index, row in enumerate(rows) if index and row.rstrip() in closing), 0)
+    inside = [without_links(row).expandtabs(2) for row in rows[1:end] if row.strip() and not row.startswith("#")]
+    entries = _value(_toml_as_indented(inside) if closing == ("+++",) else inside, 0)
+    if not end or not isinstance(entries, dict):
+        return {}, rows
+    inner = entries.pop("recipe") if isinstance(entries.get("recipe"), dict) else {}
+    return entries | inner, rows[end + 1 :]
+
+
+def _toml_as_indented(rows: list[str]) -> list[str]:
+    indented, indent = [], ""
+    for row in map(str.strip, rows):
+        if table := _TOML_TABLE.fullmatch(row):
+            indent = "" if table[1] in _TOML_LISTS else " "
+            indented += [f"{table[1]}:"] if indent else []
+        else:
+            indented.append(indent + (row if _ENTRY.match(row) else f" {row}"))
+    return indented
+
+
+def _value(rows: list[str], depth: int) -> Any:
+    check_limit(depth, MAX_NESTING, "levels of nesting")
+    rows = textwrap.dedent("\n".join(rows)).splitlines()
+    if not rows:
+        return None
+    is_list = f"{rows[0]} ".startswith("- ")
+    if not is_list and not _ENTRY.match(rows[0]):
+        return _scalar(rows)
+    blocks: list[list[str]] = []
+    for row in rows:
+        if not blocks or (f"{row} ".startswith("- ") if is_list else _ENTRY.match(row)):
+            blocks.append([])
+        blocks[-1].append(row)
+    if is_list:
+        # `- Salt: a pinch` is a line of text, where an item with several entries is a dict.
+        items = [[f" {block[0][1:]}", *block[1:]] for block in blocks]
+        return [_value(item, depth + 1) if len(item) > 1 else _scalar(item) for item in items]
+    entries = {}
+    for first, *below in blocks:
+        name, text = _ENTRY.match(first).groups()  # type: ignore[union-attr]
+        entries[name] = _scalar([text, *below]) if text.strip() else _value(below, depth + 1)
+    return entries
+
+
+def _scalar(rows: list[str]) -> str:
+    first, *below = map(str.strip, rows)
+    if _BLOCK_MARK.fullmatch(first):
+        return ("\n" if first[0] == "|" else " ").join(below)
+    text = " ".join([first, *below])
+    if quoted := _QUOTED.fullmatch(text):
+        return quoted[2].replace(quoted[1] * 2, quoted[1]).replace('\\"', '"')
+    return text.partition(" # ")[0]
+
+
+def plain_rows(rows: list[str]) -> list[str]:
+    """Without what a reader of the page would not see, and with each table as lines."""
+    text = "\n".join(rows)
+    for opening, closing in _COMMENT_MARKS:
+        pieces = text.split(opening)
+        if opening == closing:
+            text = "".join(pieces[::2]) if len(pieces) % 2 else text
+        else:
+            text = pieces[0] + "".join(
+                piece.partition(closing)[2] if closing in piece else piece for piece in pieces[1:]
+            )
+    if not any(mark in text for mark in "[{|>`~"):
+        return text.split("\n")
+    lines: list[str] = []
+    for has_bars, group in groupby(without_links(_UNSEEN.sub("", _QUOTE_MARKS.sub("", text))).split("\n"), _has_bars):
+        block = list(group)
+        lines += _table_lines(block) if has_bars else block
+    return lines
+
+
+def _has_bars(row: str) -> bool:
+    return "|" in row
+
+
+def _are_facts(names: list[str], cells: list[str]) -> bool:
+    """`| Prep | Serves |` over `| 10 min | 4 |`."""
+    are_numbers = all(any(map(str.isdigit, cell)) for cell in cells)
+    are_names = all(names) and not any(map(str.isdigit, "".join(names)))
+    return are_names and (are_numbers or "servings" in map(field_named, names))
+
+
+def _table_lines(rows: list[str]) -> list[str]:
+    if len(rows) < 2 or not _TABLE_RULE.fullmatch(rows[1].strip()):
+        return rows
+    header, _, *body = (
+        [cell.strip() for cell in without_emphasis(row).strip().removeprefix("|").removesuffix("|").split("|")]
+        for row in rows
+    )
+    kinds = [part and part.kind for part in map(part_named, header)]
+    if any(map(is_measuring, header)) and ("name" in kinds or (len(header) == 2 and kinds.count(None) == 1)):
+        if "name" in kinds:
+            body = [cells for cells in body if cells[kinds.index("name") :][:1] not in (["Total"], ["TOTAL"])]
+            lines = (line_of_parts(dict(zip(header, cells, strict=False)))[0] for cells in body)
+            return ["## Ingredients", *(f"- {line}" for line in lines if line)]
+        body = [cells[::-1] if kinds[0] is None else cells for cells in body]  # `| For the dough | Amount |`
+    elif len(body) == 1 and _are_facts(header, body[0]):
+        return [f"{name}: {cell}" for name, cell in zip(header, body[0], strict=False)]
+    elif header[0].lower() in ("step", "#", "no", "no."):
+        return [f"1. {' '.join(cells[1:])}" for cells in body]
+    # A table must have a header, so people put their first row there.
+    is_data = any(cell[:1].isnumeric() for cell in header)
+    is_labels = header[0].lower().startswith(("nutri", "per ")) and not is_data
+    return [*["Nutrition"] * is_labels, *(f"| {' | '.join(cells)} |" for cells in [header] * is_data + body)]
+
+
+# --- Reads a recipe pasted as plain text or Markdown. Statements of nutrition, tags and category are left out.
 
 
 class Section(Enum):
@@ -85,8 +254,8 @@ _COOKING_VERB = re.compile(
     re.I,
 )
 _SENTENCE_BREAK = re.compile(r"[a-z]{4}[.!] [A-Z]")
-_MOST_TITLE_WORDS = 14
-_MOST_WORDS_WITHOUT_AMOUNT = 9
+_MAX_TITLE_WORDS = 14
+_MAX_WORDS_WITHOUT_AMOUNT = 9
 _SHORTEST_WRAPPED_LINE = 40
 
 
@@ -276,7 +445,7 @@ def _take_title(lines: list[Line], recipe: Recipe) -> list[Line]:
     first = lines[0]
     title = re.sub(r"^(?:title|recipe|name) ?: ?", "", first.text, flags=re.I)
     if first.marker != "#" and title == first.text:
-        is_short = len(title.split()) <= _MOST_TITLE_WORDS
+        is_short = len(title.split()) <= _MAX_TITLE_WORDS
         if not is_short or (len(lines) > 1 and not _looks_like_title(first, lines[1])):
             return lines
     if (match := _SERVINGS_IN_TITLE.search(title)) and _take_servings(match[1], recipe):
@@ -300,14 +469,14 @@ def _is_step(line: Line) -> bool:
     if _FACT.match(text):
         return True
     reading = read_line(text)
-    if reading.is_heading and len(text.split()) <= _MOST_WORDS_WITHOUT_AMOUNT:
+    if reading.is_heading and len(text.split()) <= _MAX_WORDS_WITHOUT_AMOUNT:
         return False
     if reading.kind is not Kind.NONE and not text[0].isalpha():
         return False
     if _COOKING_VERB.match(text) or _SENTENCE_BREAK.search(text):
         return True
     length = len(text.split())
-    return length > _MOST_WORDS_WITHOUT_AMOUNT or (length > 3 and text.endswith((".", "!")) and line.marker != "-")
+    return length > _MAX_WORDS_WITHOUT_AMOUNT or (length > 3 and text.endswith((".", "!")) and line.marker != "-")
 
 
 def _tell_apart(lines: list[Line], are_announced: bool) -> tuple[list[Line], list[Line]]:
@@ -365,3 +534,88 @@ def _unwrap_steps(lines: list[Line]) -> list[str]:
             steps.append([line.text])
             in_list_item = line.marker in ("-", "1")
     return [" ".join(step) for step in steps]
+
+
+# --- Recipes as programs hand them over: dicts, pasted texts and tables.
+#
+# A dict is read as the commands read a row, or refused.
+
+RecipeLike = Mapping[str, Any] | str
+
+# Keys that may hold a field that no other key gives.
+HINTS = {
+    "ingredients": re.compile(r"(?!n(?:um|o|umber)?(?:of)?ingredients).*ingredient(?!s?count).*|ing\d+"),
+    "steps": re.compile(r"(?:str)?(?:step|instruction|direction)s?\d+"),
+}
+
+
+class ReadRecipe(dict[str, Any]):
+    """A recipe that needs no second reading."""
+
+
+@lru_cache(maxsize=256)
+def keys_by_field(keys: tuple[Any, ...]) -> dict[str, list[Any]]:
+    """The keys that could give each field, the best first. Under "amounts", those of amounts apart from the lines."""
+    spelled = set(map(key_of, keys))
+    for layout, signature in SIGNATURES.items():
+        if spelled.issuperset(signature):
+            raise RecipeError(f"This recipe has the layout of {layout}. {ASK_THE_READER}")
+    found: dict[str, list[Any]] = {field: [] for field in ("id", *TEXT_FIELDS, "servings")}
+    for key in sorted(keys, key=rank_of):
+        found.get(field_named(str(key)) or "", []).append(key)
+    for field in TEXT_FIELDS:
+        if len(rivals := found[field]) > 1 and rank_of(rivals[0]) == rank_of(rivals[1]):
+            raise RecipeError(f"`{rivals[0]}` and `{rivals[1]}` both give a recipe's {field}. Leave one out.")
+    for field, hint in HINTS.items():
+        hinted = [key for key in keys if key not in found[field] and hint.fullmatch(key_of(key)[:100])]
+        if found[field]:  # `Ingredient` may be the first of `Ingredient 2` and so on
+            hinted = [key for key in hinted if key_of(key).rstrip("0123456789") == key_of(found[field][0])]
+        if hinted:
+            raise RecipeError(f"This recipe has `{hinted[0]}`, but no `{field}`. {ASK_THE_READER}")
+    return found | {"amounts": list(filter(is_amount_column, keys))}
+
+
+def read_field(field: str, values: list[Any]) -> Any:
+    if field == "servings":
+        return servings_in(values)
+    value = values[0] if values else None
+    if field == "id":
+        return value
+    if field == "title":
+        return as_title(value)
+    lines = read_list(list(value) if isinstance(value, Iterator) else value, SPLITTERS[field])
+    return [" ".join(line.split()) if "  " in line else line for line in lines or ()]
+
+
+def as_mapping(recipe: RecipeLike) -> Mapping[str, Any]:
+    """With `id`, `title`, `ingredients`, `steps` and `servings` as in a record. Other keys stay as they are."""
+    if isinstance(recipe, ReadRecipe):
+        return recipe
+    if isinstance(recipe, str):
+        recipe = read_pasted(recipe)
+    if not isinstance(recipe, Mapping):
+        raise RecipeError(f"A recipe is a dict or a text, not {type(recipe).__name__}.")
+    found = keys_by_field(tuple(recipe))
+    read = ReadRecipe(recipe)
+    for field in ("id", *TEXT_FIELDS, "servings"):
+        try:
+            read[field] = read_field(field, [recipe[key] for key in found[field]])
+        except RecipeError as error:
+            raise RecipeError(f"`{found[field][0]}`: {error}") from None
+    for key in found["amounts"]:
+        if read["ingredients"] and not is_unknown(plain(recipe[key])) and lacks_amounts(read["ingredients"]):
+            raise RecipeError(f"This recipe has its amounts in `{key}`, apart from its ingredients. {ASK_THE_READER}")
+    return read
+
+
+def as_iterable(recipes: RecipeLike | Iterable[RecipeLike]) -> Iterable[RecipeLike]:
+    """One recipe, a DataFrame, or any other collection of recipes."""
+    if isinstance(recipes, str | Mapping):
+        return [recipes]
+    return recipes.to_dict("records") if hasattr(recipes, "iterrows") else recipes  # type: ignore[attr-defined]
+
+
+def texts_of(recipe: Mapping[str, Any], field: str) -> list[str]:
+    """The items of `title`, `ingredients` or `steps`."""
+    value = as_mapping(recipe)[field]
+    return [" ".join(value.split())] if isinstance(value, str) else list(value or ())

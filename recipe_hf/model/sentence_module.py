@@ -9,11 +9,10 @@ from typing import Any
 import torch
 from transformers.utils.versions import require_version
 
-from .analyzer import RECIPES_PER_CHUNK
 from .configuration_recipe import RecipeConfig  # noqa: F401  (it refuses an old transformers in plain words)
-from .errors import RecipeError
-from .inputs import RecipeLike
 from .modeling_recipe import RecipeModel
+from .pasted import RecipeLike
+from .records import RecipeError
 
 require_version(
     "sentence-transformers>=6.3", "A recipe model needs it. Run: pip install --upgrade sentence-transformers"
@@ -45,7 +44,7 @@ class RecipeModule(InputModule):
     def forward(self, features: dict[str, Any], **_: Any) -> dict[str, Any]:
         device = self.model.device
         if self.training or torch.is_grad_enabled():
-            z_final = self.model(**self.processor(features["recipes"]).to(device)).z_final
+            z_final = self.model(**self.processor(features["recipes"], labels=False).to(device)).z_final
         else:
             z_final = torch.from_numpy(self.analyzer.embed(features["recipes"])).to(device)
         return {"sentence_embedding": z_final}
@@ -54,8 +53,7 @@ class RecipeModule(InputModule):
         return self.model.config.projection_dim
 
     def on_model_ready(self, owner: Any) -> None:
-        # Its own defaults would encode 32 recipes at a time, which is slower, and make a new repository public.
-        owner.encode = partial(type(owner).encode, owner, batch_size=RECIPES_PER_CHUNK)
+        # The one change to another library's object: its default would make the new repository public.
         owner.push_to_hub = partial(type(owner).push_to_hub, owner, private=True)
 
     def save(self, output_path: str, *_: Any, **__: Any) -> None:

@@ -2,21 +2,23 @@
 
 import math
 import os
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields, make_dataclass
 from typing import Any
 
 import torch
 from transformers import TrainingArguments
 from transformers.trainer_pt_utils import AcceleratorConfig
 
-from ..model.configuration_recipe import DROPOUT, LOSSES, OUTLIER_THRESHOLD
-from ..model.errors import RecipeError
+from ..data.options import read_pairs
+from ..model.configuration_recipe import RecipeConfig
+from ..model.losses import OBJECTIVES, Objective
+from ..model.records import RecipeError
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 _PACKED = "batches are packed by segment"
 _DATA_PARALLEL = "only plain data parallelism is tested"
-_OWN_EVALUATION = "validation gives fixed figures, in fp32, with no loss"
+_OWN_EVALUATION = "evaluation gives fixed metrics, in fp32"
 # By flag: why any value but the default is refused.
 UNSUPPORTED = {
     "resume_from_checkpoint": "the same command resumes by itself",
@@ -56,12 +58,14 @@ NEVER_NEGATIVE = (
     *("head_epochs", "num_train_epochs", "learning_rate", "head_learning_rate", "weight_decay"),
     *("save_steps", "logging_steps", "eval_steps", "dataloader_num_workers"),
 )
+LABEL_SETTINGS = ("targets", "label_map", "min_label_count")
 WITHOUT_EFFECT_ON_WEIGHTS = (
     *("output_dir", "cache_dir", "overwrite", "threads", "train_file", "validation_file", "model_"),
     *("log", "disable_tqdm", "report_to", "run_name", "project", "trackio_", "include_", "debug", "skip_memory"),
     *("eval_", "per_device_eval", "do_", "save_", "push_to_hub", "hub_", "dataloader_", "ddp_", "local_rank"),
     *("accelerator_config", "torch_empty_cache", "activation_checkpointing", "gradient_checkpointing", "use_cpu"),
-    "allow_unusual_labels",
+    *("allow_unusual_labels", "remove_unused_columns"),
+    *LABEL_SETTINGS,  # a run is known by what they made of the model
 )
 
 
@@ -69,13 +73,33 @@ def setting(default: Any, help: str, **metadata: Any) -> Any:
     return field(default=default, metadata={"help": help, **metadata})
 
 
+def weight_flag(objective: Objective) -> tuple[str, Any, Any]:
+    default = " Default: more for fewer recipes." * (objective.weight is None)
+    help = f"Of {objective.help}. 0 turns it off.{default}"
+    return f"{objective.name}_weight", float | None if default else float, setting(objective.weight, help)
+
+
+WithLossWeights: Any = make_dataclass(
+    "WithLossWeights", list(map(weight_flag, OBJECTIVES)), bases=(TrainingArguments,), module=__name__
+)
+
+
 @dataclass
-class RecipeTrainingArguments(TrainingArguments):
+class RecipeTrainingArguments(WithLossWeights):
+    """`TrainingArguments`, a `NAME_weight` for each objective, and these.
+
+    Those up to `model_revision` say what to read and build, for the command and for `train`. With `RecipeTrainer`,
+    give them to `load_recipes` and `build_model`.
+    """
+
     train_file: list[str] | None = setting(
         None, "Files, folders or Hub data sets. Default: the starter corpus.", aliases=["--dataset_name"]
     )
     validation_file: list[str] | None = setting(None, "Default: a tenth of the recipes, at most 2,500.")
-    model_name_or_path: str = setting(DEFAULT_ENCODER, "A pretrained encoder, or a recipe model to go on from.")
+    targets: str | None = setting(None, "Further heads, by column: 'cuisine=category,rating=number,equipment=tags'.")
+    label_map: str | None = setting(None, "A YAML or JSON file that renames, merges or drops labels.")
+    min_label_count: int = setting(1, "A tag or category on fewer recipes is left out.")
+    model_name_or_path: str = setting(DEFAULT_ENCODER, "A pretrained encoder, or a recipe model for a warm start.")
     model_revision: str | None = setting(None, "Its branch, tag or commit on the Hub. Default: main.")
     output_dir: str = setting("recipe-model", "Becomes the model folder.")
     overwrite: bool = setting(False, "Replace another model or unfinished run in --output_dir.")
@@ -85,35 +109,33 @@ class RecipeTrainingArguments(TrainingArguments):
 
     step_layers: str | None = setting(None, "Encoder layers that steps pass through: a number, or all. Default: 1.")
     trainable_layers: str = setting("1", "Top layers that stage two fine-tunes: a number, or all (embeddings too).")
-    dropout: float = setting(DROPOUT, "In the new layers. Unless 0, some titles, steps and amounts are hidden too.")
+    dropout: float = setting(
+        RecipeConfig.dropout, "In the new layers. Unless 0, some titles, steps and amounts are hidden too."
+    )
     encoder_dropout: float = setting(0.0, "In the encoder, in stage two. It halves the speed on a CPU.")
 
     head_epochs: float | None = setting(None, "Passes in stage one. Default: from the size of the corpus.")
     head_learning_rate: float | None = setting(None, "Of the new layers. Default: 3e-3, or 5e-4 where trained.")
-    num_train_epochs: float | None = setting(None, "Passes in stage two. Default: a short fixed schedule.")  # type: ignore[assignment]
+    num_train_epochs: float | None = setting(None, "Passes in stage two. Default: a short fixed schedule.")
     learning_rate: float = setting(2e-5, "Of the encoder, in stage two.")
     max_steps: int = setting(-1, "The most optimizer steps in each stage.")
-    per_device_train_batch_size: int | None = setting(None, "Recipes. Default: from the size of the corpus.")  # type: ignore[assignment]
+    per_device_train_batch_size: int | None = setting(None, "Recipes. Default: from the size of the corpus.")
     per_device_eval_batch_size: int = setting(512, "Recipes.")
     warmup_steps: float = setting(0.05, "In each stage: a number of steps, or a share below 1.")
     weight_decay: float = setting(0.15, "AdamW's.")
     adam_beta2: float = setting(0.99, "AdamW's.")
-    bf16: bool | None = setting(None, "Default: on a GPU that has it.", nargs="?", const=True)  # type: ignore[assignment]
+    bf16: bool | None = setting(None, "Default: on a GPU that has it.", nargs="?", const=True)
 
-    reconstruction_weight: float = setting(5.0, "Of the summary's squared error. 0 turns a loss off.")
-    nutriments_weight: float = setting(35.0, "Of the nutriments' squared error.")
-    tags_weight: float = setting(20.0, "Of the tags' binary cross-entropy.")
-    category_weight: float = setting(3.0, "Of the category's cross-entropy.")
-    servings_weight: float = setting(0.2, "Of the servings estimator's cross-entropy.")
-    grounding_weight: float | None = setting(None, "Of the error on USDA's foods. Default: more for fewer recipes.")
+    target_weights: str | None = setting(None, "Of further heads' losses: 'cuisine=3,rating=0.5'. Default: by kind.")
     outlier_threshold: float = setting(
-        OUTLIER_THRESHOLD, "In standard deviations: past it a nutriment's error grows linearly."
+        RecipeConfig.outlier_threshold, "Huber's delta for the nutriments, in standard deviations."
     )
 
-    logging_steps: float | None = setting(None, "Default: 30 times a stage.")  # type: ignore[assignment]
-    save_steps: float | None = setting(None, "Default: 4 times a stage, and at least every 500 steps.")  # type: ignore[assignment]
+    logging_steps: float | None = setting(None, "Default: 30 times a stage.")
+    save_steps: float | None = setting(None, "Default: 4 times a stage, and at least every 500 steps.")
     save_total_limit: int | None = setting(1, "Checkpoints kept for each stage.")
     logging_nan_inf_filter: bool = setting(False, "A non-finite loss stops the run.")
+    remove_unused_columns: bool = setting(False, "The processor reads the columns.")
     do_train: bool = setting(True, "Always.")
     do_eval: bool = setting(True, "Always.")
     dataloader_drop_last: bool = setting(True, "Always.")
@@ -151,14 +173,22 @@ class RecipeTrainingArguments(TrainingArguments):
                 raise RecipeError(f"The launcher's {flag} ({variable}) is not supported: {reason}.")
         if self.save_strategy == "best" or self.lr_scheduler_type in ("reduce_lr_on_plateau", "greedy"):
             raise RecipeError("--save_strategy and --lr_scheduler_type cannot follow a metric: schedules count steps.")
-        for name in (*(f"{loss}_weight" for loss in LOSSES), *NEVER_NEGATIVE):
+        for name in (*(f"{each.name}_weight" for each in OBJECTIVES), *NEVER_NEGATIVE):
             if not 0 <= (getattr(self, name) or 0) < math.inf:
                 raise RecipeError(f"--{name} is {getattr(self, name)}. Give a finite number, 0 or more.")
+        try:
+            is_valid = all(0 <= weight < math.inf for weight in self.loss_weights.values() if weight is not None)
+        except ValueError:
+            is_valid = False
+        if not is_valid:
+            raise RecipeError(
+                f"--target_weights is {self.target_weights!r}. Give each head a finite number, 0 or more."
+            )
         for name in ("seed", "data_seed"):
             if not 0 <= (getattr(self, name) or 0) < 2**32:
                 raise RecipeError(f"--{name} is {getattr(self, name)}. Give 0 to {2**32 - 1}.")
         sizes = ("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps")
-        for name in (*sizes, "threads", "outlier_threshold", "save_total_limit"):
+        for name in (*sizes, "threads", "outlier_threshold", "save_total_limit", "min_label_count"):
             if getattr(self, name) is not None and not getattr(self, name) > 0:
                 raise RecipeError(f"--{name} is {getattr(self, name)}. Give more than 0.")
         for name in ("dropout", "encoder_dropout"):
@@ -167,7 +197,7 @@ class RecipeTrainingArguments(TrainingArguments):
         for name in ("step_layers", "trainable_layers"):
             if (value := getattr(self, name)) is not None and not (str(value).isdecimal() or value == "all"):
                 raise RecipeError(f"--{name} is {value!r}. Give a number, or all.")
-        if all(weight == 0 for weight in self.loss_weights.values()):
+        if all(weight == 0 for weight in self.loss_weights.values()) and not self.targets:
             raise RecipeError("Every loss has weight 0, so there is nothing to train.")
         no_second_stage = self.num_train_epochs == 0 or str(self.trainable_layers) == "0"
         if self.max_steps == 0 or (self.head_epochs == 0 and no_second_stage):
@@ -175,7 +205,12 @@ class RecipeTrainingArguments(TrainingArguments):
 
     @property
     def loss_weights(self) -> dict[str, Any]:
-        return {loss: getattr(self, f"{loss}_weight") for loss in LOSSES}
+        further = {name: float(weight) for name, weight in read_pairs("target_weights", self.target_weights).items()}
+        return further | {each.name: getattr(self, f"{each.name}_weight") for each in OBJECTIVES}
+
+    @property
+    def split_seed(self) -> int:
+        return self.seed if self.data_seed is None else self.data_seed
 
     @property
     def is_grounded(self) -> bool:
@@ -190,9 +225,9 @@ class RecipeTrainingArguments(TrainingArguments):
             if not name.startswith(WITHOUT_EFFECT_ON_WEIGHTS)
         } | {"the number of processes": str(self.world_size)}
 
-    def layer_count(self, name: str, layers: int, least: int) -> int:
+    def layer_count(self, name: str, layers: int, minimum: int) -> int:
         value = getattr(self, name)
         count = layers if value == "all" else int(value)
-        if not least <= count <= layers:
-            raise RecipeError(f"--{name} is {value}, but this encoder allows {least} to {layers}.")
+        if not minimum <= count <= layers:
+            raise RecipeError(f"--{name} is {value}, but this encoder allows {minimum} to {layers}.")
         return count

@@ -1,123 +1,450 @@
-"""A model for this corpus: new, or carrying over what a trained one learned."""
+"""`build_model`: a model for a corpus, on a pretrained encoder or as a warm start from a trained model."""
 
-from typing import Any
+import copy
+import json
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import torch
-from torch import Tensor
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from sklearn.decomposition import PCA
+from torch import Tensor, nn
+from transformers import AutoTokenizer
 
-from ..model.configuration_recipe import SUMMARY_WIDTHS, RecipeConfig
-from ..model.encoder import layers_of
-from ..model.modeling_recipe import RecipeModel
+from ..data.dataset import Records
+from ..data.options import quoted, read_pairs
+from ..inference.loading import config_folder, is_recipe_model, load_model, quiet_loading, read_config
+from ..model.batching import ROLES, LabelIndex, Table, targets_of
+from ..model.configuration_recipe import CORE_NUTRIMENTS, RecipeConfig
+from ..model.modeling_recipe import LabelHead, NgramBag, RecipeModel, auto_class_for, layers_of, mean_vectors
 from ..model.processing_recipe import RecipeProcessor
-from ..model.tables import Table
-from .arguments import RecipeTrainingArguments
-from .base import Base, reading_settings
-from .channels import CORE, describe_channels
-from .corpus import Corpus
-from .labels import Labels
-from .phrases import labelled_rows, owns_phrases
+from ..model.records import HubError, RecipeError, hub_fault
+from ..model.saving import TOKENIZER_FILES, check_files, find_file, weight_files
+from .arguments import DEFAULT_ENCODER, RecipeTrainingArguments
+from .corpus import Corpus, build_corpus, choose_bag_rows
+from .label_checks import false_zeros
+from .labels import (
+    LabelMap,
+    choose_labels,
+    column_of,
+    describe_channels,
+    describe_number,
+    label_counts,
+    nutriment_columns,
+    read_label_map,
+    usable_nutriments,
+)
+from .ngram_classifier import free_ngram_columns
+from .vectors import fingerprint
 
-GROUNDING_FOR_ONE_RECIPE, GROUNDING_DECAY, MOST_GROUNDING = 1300.0, 0.6, 40.0
-INHERITED = ("bag_width", "line_width", "dish_width", "meaning_dim", "ingredients_dim", "phrases_dim", "profile_dim")
+RESERVED_POSITIONS = 2  # RoBERTa and MPNet count positions from past the padding id
+POOLING_FLAGS = {"cls_token": "cls", "max_tokens": "max", "mean_tokens": "mean", "weightedmean_tokens": "weightedmean"}
+RECIPES_FOR_FIRST_VOCABULARY, RECIPES_FOR_FIRST_PROJECTIONS = 10_000, 400
+GROUNDING_FOR_ONE_RECIPE, GROUNDING_DECAY, MAX_GROUNDING = 1300.0, 0.6, 40.0
+MIN_VARIANCE = 1e-3
 
 
-def step_layers_of(base: Base, arguments: RecipeTrainingArguments) -> int:
-    if arguments.step_layers is None:
-        return base.previous.config.step_layers if base.previous else 1
-    return arguments.layer_count("step_layers", len(layers_of(base.encoder)), least=1)
+class Origin(NamedTuple):
+    """What `build_model` started from, by which a run knows itself again."""
+
+    previous: RecipeConfig | None  # of a warm start
+    fingerprint: str  # of the base
+    built_fingerprint: str  # of the weights that it gave
+    label_settings: dict[str, str]  # by flag, where not the default
 
 
-def grounding_weight(arguments: RecipeTrainingArguments, nutriments: Table, old: Any) -> float:
-    """USDA's figures are a prior: the fewer recipes have nutriments, the more they count."""
-    if arguments.grounding_weight is not None:
-        return arguments.grounding_weight
-    labelled = max(((~np.isnan(values)).sum() for values in nutriments.values()), default=0)
-    # A trained model has met more recipes than these.
-    most = (old and old.loss_weights["grounding"]) or MOST_GROUNDING
-    return min(round(GROUNDING_FOR_ONE_RECIPE / max(int(labelled), 1) ** GROUNDING_DECAY, 1), most)
+def previous_config(model: RecipeModel) -> RecipeConfig | None:
+    """Of the trained model that this one is, or was built from."""
+    if model.config.calibration:
+        return model.config
+    return model.origin.previous if model.origin else None
+
+
+def weights_fingerprint(module: nn.Module, described: Any = None) -> str:
+    weights = module.state_dict()
+    arrays = (
+        weights[key].cpu().flatten().view(torch.uint8) if weights[key].dtype == torch.bfloat16 else weights[key].cpu()
+        for key in sorted(weights)
+        if not key.startswith("pooler.")
+    )
+    return fingerprint(described, *(each.numpy() for each in arrays))
+
+
+# --- The base.
+
+
+class Base(NamedTuple):
+    encoder: Any
+    tokenizer: Any
+    previous: RecipeModel | None
+    settings: dict[str, Any]  # of the config: those of the trained model, or else how the encoder reads
+    fingerprint: str
+
+
+def load_base(name: str, token: str | None, revision: str | None, model_class: type[RecipeModel]) -> Base:
+    try:
+        folder = config_folder(name, revision, token)
+        stored = read_config(name, folder)
+    except RecipeError as error:
+        raise RecipeError(f"--model_name_or_path: {error}") from None
+    hub = {"token": token, "revision": None if Path(name).is_dir() else folder.name}
+    previous = None
+    if is_recipe_model(stored):
+        has_own_heads = stored.get("architectures") == [model_class.__name__]
+        previous = load_model(name, model_class=model_class if has_own_heads else None, dtype=torch.float32, **hub)
+        encoder, tokenizer = previous.encoder, previous.processor.tokenizer
+        settings = {key: copy.deepcopy(getattr(previous.config, key)) for key in RecipeConfig.__annotations__}
+        settings = {
+            key: value
+            for key, value in settings.items()
+            if key not in ("sub_configs_defaults", "keys_to_ignore_at_inference")
+        }
+    else:
+        encoder, tokenizer = load_encoder(name, stored["model_type"], hub)
+        settings = reading_settings(encoder, tokenizer) | {"pooling": read_pooling(name, hub)}
+    settings["base_model"] = settings.get("base_model") if Path(name).exists() else name
+    for config in (encoder.config, tokenizer):
+        config.name_or_path = settings["base_model"] or ""
+    described = {key: value for key, value in stored.items() if not key.startswith(("_", "transformers_"))}
+    vocabulary = json.loads(tokenizer.backend_tokenizer.to_str()) | {"truncation": None, "padding": None}
+    return Base(
+        encoder, tokenizer, previous, settings, weights_fingerprint(previous or encoder, [described, vocabulary])
+    )
+
+
+def load_encoder(name: str, model_type: str, hub: dict[str, Any]) -> tuple[Any, Any]:
+    auto_class = auto_class_for(model_type)
+    # transformers takes a failed download of these for a file that does not exist, and makes do without it.
+    if not weight_files(name, None, hub):
+        find_file(name, "pytorch_model.bin", hub)
+    for file in TOKENIZER_FILES:
+        find_file(name, file, hub)
+    with quiet_loading():
+        options = hub | {"trust_remote_code": False}
+        try:
+            # With `use_kernels`, training on a GPU would fetch code from the Hub and run it.
+            encoder, report = auto_class.from_pretrained(
+                name, dtype=torch.float32, output_loading_info=True, use_kernels=False, **options
+            )
+            tokenizer = AutoTokenizer.from_pretrained(name, **options)
+        except Exception as error:  # `tokenizers` raises the bare class
+            if fault := hub_fault(name, error):
+                raise HubError(fault) from None
+            raise RecipeError(f"The encoder {name} cannot be loaded: {' '.join(str(error).split())}") from None
+    if getattr(encoder.config, "is_decoder", False):
+        raise RecipeError(f"{name} is a decoder, and cannot be the encoder.")
+    if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+        raise RecipeError(f"{name} lacks {len(missing)} of the encoder's weights, such as {missing[0]}.")
+    if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise RecipeError(f"{name} has no tokenizer that the `tokenizers` library can run.")
+    if len(tokenizer) > encoder.config.vocab_size:
+        raise RecipeError(f"{name} has {len(tokenizer)} tokens, but embeddings for {encoder.config.vocab_size}.")
+    return encoder, tokenizer
+
+
+def read_pooling(name: str, hub: dict[str, Any]) -> str:
+    """That of a sentence-transformers model. Other encoders say nothing, and get the mean."""
+    try:
+        modules = json.loads(path.read_bytes()) if (path := find_file(name, "modules.json", hub)) else []
+        folder = next((module["path"] for module in modules if module["type"].endswith(".Pooling")), None)
+        stored = (
+            json.loads(path.read_bytes()) if folder and (path := find_file(name, f"{folder}/config.json", hub)) else {}
+        )
+        flags = [key.removeprefix("pooling_mode_") for key in stored if key.startswith("pooling_mode_") and stored[key]]
+        modes = stored.get("pooling_mode") or [POOLING_FLAGS.get(flag, flag) for flag in flags] or "mean"
+    except (json.JSONDecodeError, AttributeError, KeyError, TypeError) as error:
+        raise RecipeError(f"The modules.json of {name}, or its pooling's config.json, is damaged: {error}") from None
+    first, *others = [modes] if isinstance(modes, str) else modes
+    if others:
+        warnings.warn(f"{name} joins several poolings. Only the first, {first}, is used.", stacklevel=4)
+    return first
+
+
+def reading_settings(encoder: Any, tokenizer: Any) -> dict[str, Any]:
+    """How the encoder wants a window of tokens framed, and the widths that its own allows."""
+    backend, defaults, hidden = tokenizer.backend_tokenizer, RecipeConfig(), encoder.config.hidden_size
+    backend.no_padding()
+    backend.no_truncation()
+    probe = backend.encode("a")
+    words = [place for place, special in enumerate(probe.special_tokens_mask) if not special]
+    positions = getattr(encoder.config, "max_position_embeddings", None) or defaults.window + RESERVED_POSITIONS
+    return {
+        "prefix_ids": probe.ids[: words[0]],
+        "suffix_ids": probe.ids[words[-1] + 1 :],
+        "pad_id": tokenizer.pad_token_id or 0,
+        "window": min(defaults.window, positions - RESERVED_POSITIONS),
+        "ingredients_dim": min(defaults.ingredients_dim, hidden),
+        "summary_widths": {role: min(width, hidden) for role, width in defaults.summary_widths.items()},
+    }
+
+
+# --- The model.
+
+
+def describe_labels(
+    records: pa.Table, kinds: Mapping[str, str], basis: str, label_map: LabelMap, min_count: int, old: Any
+) -> dict[str, Any]:
+    """The config's fields for the labels of `records`. `old` is the config of a warm start."""
+    known = {target.name: target.labels.names for target in targets_of(old)} if old else {}
+    old_numbers = {each["name"]: each for each in old.targets if each["kind"] == "number"} if old else {}
+
+    def names_of(head: str) -> list[str]:
+        counts = label_counts(column_of(records, head))
+        return choose_labels(head, counts, label_map.get(head, {}), min_count, known.get(head, ()))
+
+    targets = []
+    for name, kind in kinds.items():
+        values = column_of(records, name).drop_null()
+        described = (
+            {"labels": names_of(name)}
+            if kind != "number"
+            else describe_number(values.to_numpy())
+            if len(values)
+            else {}
+        )
+        if not any(described.values()):
+            raise RecipeError(
+                f"--targets: no recipe has a label under {quoted(name)}. Check the column's name, and in Python give "
+                "`targets` to `load_recipes`."
+            )
+        if (
+            kind == "number"
+            and (before := old_numbers.get(name))
+            and values.to_numpy().min() > -(before["floor"] or np.inf)
+        ):
+            described = before | {"range": described["range"]}  # its head rests on that scale
+        targets.append({"name": name, "kind": kind, **described})
+    columns, _ = usable_nutriments(records, basis, false_zeros(records, basis))
+    spellings = {name.casefold(): name for name in columns}
+    kept = [
+        each | {"name": spellings.get(each["name"].casefold(), each["name"])} for each in (old.channels if old else [])
+    ]
+    return {
+        "basis": basis,
+        "channels": describe_channels(columns, kept),
+        # With no labels of its own, a model reports what it knew, or what USDA's table teaches it.
+        "nutriment_names": list(columns) or (old.nutriment_names if old else list(CORE_NUTRIMENTS)),
+        "tag_names": names_of("tags"),
+        "category_names": names_of("category"),
+        "targets": targets,
+        "label_map": label_map,
+    }
 
 
 def build_model(
-    base: Base, corpus: Corpus, labels: Labels, bag_rows: np.ndarray, basis: str, arguments: RecipeTrainingArguments
+    model_name_or_path: str | Path = DEFAULT_ENCODER,
+    recipes: Any = None,
+    *,
+    targets: Mapping[str, str] | str | None = None,
+    label_map: Mapping[str, Any] | str | Path | None = None,
+    min_label_count: int = 1,
+    basis: str | None = None,
+    revision: str | None = None,
+    token: str | None = None,
+    seed: int = 42,
+    model_class: type[RecipeModel] = RecipeModel,
+    fit_inputs: bool = True,
+    **settings: Any,
 ) -> RecipeModel:
-    old, hidden = base.previous and base.previous.config, base.encoder.config.hidden_size
-    columns = {name: values[corpus.training_rows] for name, values in labels.nutriments.items()}
-    sizes = {name: getattr(old, name) for name in INHERITED} if old else {"ingredients_dim": min(128, hidden)}
-    if old and old.phrase_recipes > len(labelled_rows(corpus, labels)):  # or else they are fitted afresh
-        sizes |= {"phrases_size": old.phrases_size, "phrase_recipes": old.phrase_recipes}
-    # With no labels of its own, a model reports what it knew, or what USDA's table teaches it.
-    unlabelled = old.nutriment_names if old else list(CORE) if arguments.is_grounded else []
-    spellings = {name.casefold(): name for name in columns}
-    kept = [{**c, "name": spellings.get(c["name"].casefold(), c["name"])} for c in (old.channels if old else [])]
-    config = RecipeConfig(  # type: ignore[call-arg]
-        encoder_config=base.encoder.config,
-        attn_implementation=base.encoder.config._attn_implementation,  # or the encoder's would be reset
-        base_model=base.hub_name,
-        step_layers=step_layers_of(base, arguments),
-        basis=basis,
-        nutriment_names=list(columns) or unlabelled,
-        tag_names=labels.tag_names,
-        category_names=labels.category_names,
-        channels=describe_channels(columns, kept),
-        bag_size=int(bag_rows.max()),
-        summary_widths={role: min(width, hidden) for role, width in SUMMARY_WIDTHS.items()},
-        dropout=arguments.dropout,
-        loss_weights=arguments.loss_weights | {"grounding": grounding_weight(arguments, columns, old)},
-        outlier_threshold=arguments.outlier_threshold,
-        **reading_settings(base),
-        **sizes,
-    )
-    torch.manual_seed(arguments.seed)
-    model = RecipeModel(config, base.encoder)
+    """A model with a head for each kind of label in `recipes`, which are anything that `load_recipes` takes.
+
+    It starts from a pretrained encoder, or from a trained recipe model. `targets` default to those that the recipes
+    were loaded with, and `settings` are fields of `RecipeConfig`. `fit_inputs` fits the n-gram vocabulary and the
+    principal components on a sample, for a stock `Trainer`. `RecipeTrainer` fits them again, on all.
+    """
+    if recipes is None:
+        raise RecipeError("Give the training recipes, whose labels decide the heads.")
+    if unknown := settings.keys() - RecipeConfig.__annotations__.keys():
+        raise RecipeError(f"`{min(unknown)}` is no argument of build_model, and no field of RecipeConfig.")
+    name, records = str(model_name_or_path), Records(recipes, read_pairs("targets", targets))
+    kinds = records.targets if targets is None else read_pairs("targets", targets)
+    heads = {"tags": "tags", "category": "category"} | {head: kind for head, kind in kinds.items() if kind != "number"}
+    given_map = {} if label_map is None else read_label_map(label_map, heads)
+    base = load_base(name, token, revision, model_class)
+    old = base.previous and base.previous.config
+    basis = records.basis or basis or (old.basis if old else "per_serving")
+    if old and basis != old.basis:
+        raise RecipeError(f"{name} predicts nutriments {old.basis}, but these are {basis}.")
+
+    own_map = old.label_map if old and label_map is None else given_map
+    fields = base.settings | describe_labels(records.table, kinds, basis, own_map, min_label_count, old)
+    fields |= {
+        "encoder_config": base.encoder.config,
+        "summary_roles": list(ROLES),
+        "calibration": {},
+        "loss_weights": {},
+    }
+    labelled = sum(column_of(records.table, head).is_valid().to_numpy(zero_copy_only=False) for head in heads)
+    if old and old.phrase_recipes <= np.count_nonzero(labelled):  # a classifier that has met more recipes is kept
+        fields |= {"phrases_size": 0, "phrase_recipes": 0}
+    # Without `attn_implementation`, the encoder's would be reset.
+    config = RecipeConfig(attn_implementation=base.encoder.config._attn_implementation, **fields | settings)  # type: ignore[call-arg]
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(seed)
+        model = model_class(config, base.encoder)
     model.processor = RecipeProcessor(base.tokenizer)
     if base.previous:
         carry_over(base.previous, model)
-    model.composer.bag.rows.copy_(torch.tensor(bag_rows))
-    return model
-
-
-def set_projections(model: RecipeModel, summaries: Table, going_on: bool) -> None:
-    """A trained model keeps its ingredient axes, since its heads read them."""
-    owners = {"title": model.heads} if going_on else {"title": model.heads, "ingredients": model.composer}
-    for part, owner in owners.items():
-        for name in (f"{part}_centre", f"{part}_axes"):
-            owner.get_buffer(name).copy_(torch.tensor(summaries[name]))
+    given = {
+        "--targets": kinds and json.dumps(kinds),
+        "--label_map": given_map and fingerprint(given_map),
+        "--min_label_count": min_label_count > 1 and str(min_label_count),
+    }
+    label_settings = {flag: str(value) for flag, value in given.items() if value}
+    model.origin = Origin(old or None, base.fingerprint, weights_fingerprint(model.encoder), label_settings)
+    if fit_inputs:
+        fit_on_sample(model, records.table)
+    return model.eval()
 
 
 @torch.no_grad()
 def carry_over(old: RecipeModel, new: RecipeModel) -> None:
-    """Channels and bag rows are only ever appended, so each old tensor is the leading block of the new one."""
+    """Channels are only ever appended, so each old tensor is the leading block of the new one."""
 
     def copy_leading(source: Tensor, target: Tensor) -> None:
+        if any(before > now for before, now in zip(source.shape, target.shape, strict=True)):
+            raise RecipeError("A warm start keeps the widths of its model.")
         target[tuple(map(slice, source.shape))] = source
 
     new.get_parameter("composer.nutrition.0.weight").zero_()  # a new channel does not disturb the old heads
-    targets = new.composer.state_dict()
-    for name, tensor in old.composer.state_dict().items():
-        if new.config.phrases_size or not name.startswith("phrases."):
-            copy_leading(tensor, targets[name])
-    for head, field in (("tags", "tag_names"), ("category", "category_names")):
-        source, target = getattr(old.heads, head), getattr(new.heads, head)
-        old_rows = {name.casefold(): row for row, name in enumerate(getattr(old.config, field))}
-        for row, name in enumerate(map(str.casefold, getattr(new.config, field))):
-            if name in old_rows:
-                target.weight[row] = 0
-                copy_leading(source.weight[old_rows[name]], target.weight[row])
-                target.bias[row] = source.bias[old_rows[name]]
+    tensors = new.state_dict()
+    for name, tensor in old.state_dict().items():
+        is_dropped = name.startswith("composer.phrases.") and not new.config.phrases_size
+        if name.startswith(("composer.", "heads.added.")) and name in tensors and not is_dropped:
+            copy_leading(tensor, tensors[name])
+    before = {(each.name, each.kind): each.labels for each in targets_of(old.config)}
+    for each in targets_of(new.config):
+        if (labels := before.get((each.name, each.kind))) is not None:
+            source, head = old.heads.linear_layers()[each.name], new.heads.linear_layers()[each.name]
+            for row, old_row in enumerate([0] if each.kind == "number" else map(labels.find, each.labels.names)):
+                if old_row >= 0:
+                    head.weight[row] = 0
+                    copy_leading(source.weight[old_row], head.weight[row])
+                    head.bias[row] = source.bias[old_row]
     if new.config.phrases_size:
-        free_phrase_columns(new, count_new_labels(old.config, new.config))
+        free_ngram_columns(new, count_new_labels(old.config, new.config))
 
 
 def count_new_labels(old: RecipeConfig, new: RecipeConfig) -> int:
+    """A new number counts as one."""
+    before = {(each.name, each.kind): each.labels for each in targets_of(old)}
     return sum(
-        len({*map(str.casefold, getattr(new, field))} - {*map(str.casefold, getattr(old, field))})
-        for field in ("tag_names", "category_names")
+        ((each.name, each.kind) not in before)
+        if each.kind == "number"
+        else sum(before.get((each.name, each.kind), LabelIndex()).find(name) < 0 for name in each.labels.names)
+        for each in targets_of(new)
     )
 
 
-def free_phrase_columns(model: RecipeModel, new_labels: int) -> None:
-    """Empties the columns of labels that were dropped, and more if new labels need them. `add_phrases` fills them."""
-    is_kept, room = owns_phrases(model, model.heads.tags, model.heads.category).any(0), model.config.phrases_dim
-    is_kept &= is_kept.cumsum(0) <= room - min(new_labels, room // 2)  # the commonest labels come first
-    model.composer.phrases.weight[:, ~is_kept] = 0
+# --- What is fitted before any gradient step.
+
+
+@torch.no_grad()
+def fit_vocabulary(model: RecipeModel, corpus: Corpus, example_count: int) -> None:
+    """Gives the commonest n-grams a row in the bag. Rows that have been trained stay."""
+    old = model.composer.bag
+    trained = int(old.weight.any(1).nonzero().max()) if old.weight.any() else 0
+    rows = choose_bag_rows(corpus, example_count, (old.rows * (old.rows <= trained)).cpu().numpy())
+    model.config.bag_size = int(rows.max())
+    bag = NgramBag(len(rows), model.config.bag_size, model.config.bag_width, old.dropout.p).to(old.weight)
+    bag.rows.copy_(torch.from_numpy(rows))
+    bag.weight[: trained + 1] = old.weight[: trained + 1]
+    model.composer.bag = bag.train(old.training)
+
+
+def fit_projections(config: RecipeConfig, batches: Iterable[Mapping[str, Tensor]]) -> Table:
+    """The principal components of each role's mean vector, by the name of the buffer that holds them."""
+    means = [{role: mean_vectors(batch, role).cpu().numpy() for role in ROLES} for batch in batches]
+    projections = {}
+    for role in ROLES:
+        rows = np.concatenate([each[role] for each in means]).astype(np.float64)
+        rows = rows[~np.isnan(rows[:, 0])] if not np.isnan(rows).all() else np.zeros_like(rows)
+        # Copies leave the covariance as it is, and give few recipes a whole basis too.
+        with np.errstate(invalid="ignore"):  # the share of no variance
+            pca = PCA(svd_solver="covariance_eigh").fit(np.tile(rows, (rows.shape[1] // len(rows) + 1, 1)))
+        # Half-way to whitening, or the decoder would learn only the few largest components.
+        width = config.summary_widths[role]
+        spreads = np.sqrt(pca.explained_variance_[:width].clip(min=MIN_VARIANCE))
+        projections[f"{role}_centre"] = pca.mean_
+        projections[f"{role}_axes"] = pca.components_[:width].T / np.sqrt(spreads * spreads.mean())
+        if role == "line":
+            projections["ingredients_centre"] = pca.mean_
+            projections["ingredients_axes"] = pca.components_[: config.ingredients_dim].T
+    return {name: array.astype(np.float32) for name, array in projections.items()}
+
+
+def set_projections(model: RecipeModel, projections: Table) -> None:
+    """A trained model keeps its ingredient axes, since its heads read them."""
+    is_trained = bool(model.composer.bag.weight.any())
+    for part in ("centre", "axes"):
+        for role in ROLES:
+            model.heads.register_buffer(name := f"{role}_{part}", torch.tensor(projections[name], device=model.device))
+        if not is_trained:
+            model.composer.get_buffer(name := f"ingredients_{part}").copy_(torch.tensor(projections[name]))
+    model.config.summary_roles = list(ROLES)
+
+
+def fit_on_sample(model: RecipeModel, records: pa.Table) -> None:
+    rows = np.random.default_rng(0).permutation(len(records))[:RECIPES_FOR_FIRST_VOCABULARY]
+    tokenizer, backend = model.processor.tokenizer.backend_tokenizer, model.analyzer().backend
+    corpus = Corpus(build_corpus(records.take(rows), len(rows), tokenizer, [], 0, quiet=True))
+    fit_vocabulary(model, corpus, 0)
+    batch = corpus.take(corpus.training_rows[:RECIPES_FOR_FIRST_PROJECTIONS], {})
+    batch |= {f"{role}_vectors": backend.encode(role, batch[f"{role}_ids"], batch[f"{role}_lengths"]) for role in ROLES}
+    set_projections(model, fit_projections(model.config, [{name: torch.from_numpy(batch[name]) for name in batch}]))
+
+
+# --- A model under a trainer.
+
+
+def grounding_weight(labelled: int, old: RecipeConfig | None) -> float:
+    """USDA's values are a prior: the fewer recipes have nutriments, the more they count."""
+    ceiling = (old and old.loss_weights["grounding"]) or MAX_GROUNDING  # a trained model has met more recipes
+    return min(round(GROUNDING_FOR_ONE_RECIPE / max(labelled, 1) ** GROUNDING_DECAY, 1), ceiling)
+
+
+def apply_arguments(model: RecipeModel, arguments: RecipeTrainingArguments, records: pa.Table) -> None:
+    """Sets the fields of the config that have a flag."""
+    config, old, weights = model.config, previous_config(model), arguments.loss_weights
+    if strangers := weights.keys() - config.loss_weights.keys():
+        raise RecipeError(f"--target_weights names {quoted(min(strangers))}, but the model has no such head.")
+    labelled = max((np.count_nonzero(~np.isnan(each)) for each in nutriment_columns(records).values()), default=0)
+    if weights["grounding"] is None:
+        weights["grounding"] = grounding_weight(int(labelled), old)
+    config.loss_weights, config.outlier_threshold = config.loss_weights | weights, arguments.outlier_threshold
+    if silent := [target["name"] for target in config.targets if not config.loss_weights[target["name"]]]:
+        raise RecipeError(f"--target_weights gives {quoted(silent[0])} no weight. Leave it out of --targets instead.")
+    if arguments.step_layers is not None:
+        config.step_layers = arguments.layer_count("step_layers", len(layers_of(model.encoder)), minimum=1)
+    model.composer.set_dropout(arguments.dropout)
+    # What is not trained must not be reported.
+    for name, field in (("tags", "tag_names"), ("category", "category_names")):
+        if not weights[name]:
+            head = LabelHead(model.heads.decoder.in_features, 0).to(model.heads.decoder.weight)
+            setattr(config, field, [])
+            setattr(model.heads, name, head.apply(lambda layer: list(map(nn.init.zeros_, layer.parameters()))))  # type: ignore[arg-type]
+    if not (labelled or old or arguments.is_grounded):
+        config.nutriment_names = []
+
+
+def restore(model: RecipeModel, folder: Path, encoder: bool = True) -> None:
+    """Makes `model` the one in a checkpoint or a finished folder of its own run, with or without its `encoder`."""
+    saved = vars(RecipeConfig.from_pretrained(folder))
+    vars(model.config).update({key: saved[key] for key in saved if key != "encoder_config" and key[0] != "_"})
+    model.build_layers()
+    files = weight_files(folder, None, {})
+    try:
+        weights = {name: tensor for path in files for name, tensor in load_file(path).items()}
+    except SafetensorError as error:
+        raise RecipeError(f"The weights of {folder} are damaged: {error}") from None
+    for part in ("composer", "heads"):
+        own = {name.removeprefix(f"{part}."): tensor for name, tensor in weights.items() if name.startswith(f"{part}.")}
+        model.get_submodule(part).to(model.encoder.device).load_state_dict(own)
+    check_files(folder, model, files, lenient=False)
+    if encoder:
+        model.load_state_dict(weights, strict=False)  # tied weights are saved once

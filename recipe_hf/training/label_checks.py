@@ -1,17 +1,102 @@
 """Nutriment labels held against the ingredient lines: whole columns that are off, and zeros that mean "not given"."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from scipy.stats import beta
 
 from ..data.findings import BASIS_WORDS
-from ..model.errors import RecipeError
-from ..model.tables import Table
-from .channels import CORE, impossible_values
-from .estimates import Estimates, estimate
-from .labels import nutriment_columns
+from ..data.usda.preparations import USUAL_PIECES
+from ..data.usda.table import Ingredient, load_ingredients
+from ..model.amounts import Kind
+from ..model.batching import Table, serialize
+from ..model.configuration_recipe import CORE_NUTRIMENTS
+from ..model.records import RecipeError
+from .corpus import TEXT_COLUMNS
+from .labels import impossible_values, nutriment_columns
+
+# --- Rough nutriments of recipes, from their amounts and USDA's values for the foods that they name. No model is used.
+
+WORD = re.compile(r"[^\W\d_]+")
+PLURAL = re.compile(r"(?<=[oh])es$|s$")
+ASIDE = re.compile(r"[,(;]| (?:or|for|in|with|plus) ")  # what follows mostly names other foods
+MAX_NAME_WORDS = 4
+LEAN_QUANTILE = 0.25  # of the table's foods: it stands in for a food that is not known
+UNMEASURED_GRAMS = 5.0  # at least, of each line in a recipe that has few amounts
+USUAL_GRAMS = {Kind.NONE: 3.0, Kind.MASS: 1.0, Kind.VOLUME: 0.7, Kind.COUNT: 40.0}  # in a unit of an unknown food
+MIN_MEASURED_SHARE = 0.5  # of the lines
+MIN_KNOWN_SHARE = 0.8  # of the lines that have an amount
+
+
+class Estimates(NamedTuple):
+    totals: dict[str, np.ndarray]  # in the whole recipe, for each nutriment that USDA has
+    grams: np.ndarray
+    servings: np.ndarray  # NaN where they are not stated
+    is_known: np.ndarray  # most lines have an amount and a known food. The totals of the others run low
+
+
+def stems(text: str) -> tuple[str, ...]:
+    return tuple(PLURAL.sub("", word) for word in WORD.findall(text.lower()))
+
+
+class FoodTable:
+    def __init__(self) -> None:
+        self.foods = load_ingredients()
+        self.numbers = {stems(name): number for number, food in enumerate(self.foods) for name in food.names}
+        self.nutriments = sorted({name for food in self.foods for name in food.nutriments})
+        per_gram = np.array([[food.nutriments.get(name, 0) / 100 for name in self.nutriments] for food in self.foods])
+        self.per_gram = np.vstack([per_gram, np.quantile(per_gram, LEAN_QUANTILE, 0)])  # -1 is an unknown food
+
+    def find(self, text: str) -> int:
+        """The food with the longest name in the line, and of equals the last, since English ends on the noun."""
+        for words in (stems(ASIDE.split(text)[0]), stems(text)):
+            for length in range(MAX_NAME_WORDS, 0, -1):
+                for start in range(len(words) - length, -1, -1):
+                    if (number := self.numbers.get(words[start : start + length])) is not None:
+                        return number
+        return -1
+
+
+@cache
+def food_table() -> FoodTable:
+    return FoodTable()
+
+
+def piece_grams(text: str, food: Ingredient) -> float | None:
+    pieces, words = USUAL_PIECES.get(food.form, {}) | food.pieces, stems(text)
+    return next((pieces[word] for word in words if word in pieces), food.grams_per_piece)
+
+
+@lru_cache(maxsize=1 << 16)
+def food_and_unit(text: str, kind: Kind) -> tuple[int, float, bool]:
+    """The food's number, the grams in one unit of the line's amount, and whether both are known."""
+    table = food_table()
+    if (number := table.find(text)) < 0:
+        return number, USUAL_GRAMS[kind], False
+    food = table.foods[number]
+    grams = piece_grams(text, food) if kind is Kind.COUNT else food.grams_per_ml if kind is Kind.VOLUME else 1.0
+    return number, grams or USUAL_GRAMS[kind], bool(grams)
+
+
+def estimate(records: pa.Table, rows: np.ndarray) -> Estimates:
+    table, texts = food_table(), records.select(TEXT_COLUMNS)
+    found: list[Sequence[float]] = []
+    for row in rows.tolist():
+        recipe = serialize(texts.slice(row, 1).to_pylist()[0])
+        foods = [food_and_unit(line.text, line.kind) for line in recipe.lines]
+        numbers, unit_grams, known = map(np.array, zip(*foods, strict=True))
+        amounts = np.array([line.amount for line in recipe.lines])
+        has_amounts = np.mean(amounts > 0) >= MIN_MEASURED_SHARE
+        grams = np.where(amounts > 0, amounts * unit_grams, 0 if has_amounts else UNMEASURED_GRAMS)
+        is_known = has_amounts and known[amounts > 0].mean() >= MIN_KNOWN_SHARE
+        found.append([*grams @ table.per_gram[numbers], grams.sum(), recipe.servings or np.nan, float(is_known)])
+    *totals, grams, servings, known = np.reshape(found, (-1, len(table.nutriments) + 3)).T
+    return Estimates(dict(zip(table.nutriments, totals, strict=True)), grams, servings, known > 0)
+
 
 MAX_RECIPES_CHECKED = 2000
 CONFIDENCE = 0.99
@@ -110,7 +195,7 @@ def faults(labels: Table, lines: Estimates, basis: str) -> Iterator[str]:
 def unit_faults(name: str, values: np.ndarray, lines: Estimates, basis: str) -> Iterator[str]:
     """A nutriment is held against its lines, or where they are not known against a usual serving."""
     stem, _, unit = name.rpartition("_")
-    usual = CORE.get(name, max_true_zero(name))
+    usual = CORE_NUTRIMENTS[name][0] if name in CORE_NUTRIMENTS else max_true_zero(name)
     expected = np.where(lines.is_known, lines.totals[name] / portions_of(lines, basis), usual)
     has_portions = (lines.servings > 0) | (basis == "per_100g")
     most = np.where(lines.is_known & has_portions, MAX_UNIT_RATIO, MAX_GUESSED_UNIT_RATIO)

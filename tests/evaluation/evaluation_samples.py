@@ -19,18 +19,18 @@ def made_up(count, tags=("vegan", "spicy", "quick"), categories=("soup", "main")
     for row in range(count):
         stated = dict(zip(nutriments, random.lognormal(5, 1, len(nutriments)).tolist(), strict=True))
         values = {name: value * random.lognormal(0, 0.2) for name, value in stated.items()}
-        odds = dict(zip(tags, random.random(len(tags)).round(4).tolist(), strict=True))
+        probabilities = dict(zip(tags, random.random(len(tags)).round(4).tolist(), strict=True))
         category, other = (categories[number] for number in random.integers(len(categories), size=2))
         chosen = category if row % 4 else other
-        has = [tag for tag in tags if random.random() < odds[tag]]
+        has = [tag for tag in tags if random.random() < probabilities[tag]]
         recipes.append(recipe(id=row, title=f"Dish {row}", nutriments=stated, tags=has, category=category))
         predictions.append(
             prediction(
                 id=row,
                 nutriments=values,
                 intervals={name: [0.7 * value, 1.4 * value] for name, value in values.items()},
-                tags=[tag for tag in tags if odds[tag] > 0.5],
-                tag_probabilities=odds,
+                tags=[tag for tag in tags if probabilities[tag] > 0.5],
+                tag_probabilities=probabilities,
                 category=chosen,
                 category_probabilities=dict.fromkeys(categories, 0.0) | {chosen: random.random()},
             )

@@ -6,7 +6,7 @@ from benchmarks import ablation, accuracy
 from benchmarks.common import read_corpus
 from benchmarks.peers import PlainFineTune, Targets, TfIdf
 from recipe_hf.evaluation.figures import measure
-from recipe_hf.model.errors import RecipeError
+from recipe_hf.model.records import RecipeError
 
 
 def table_rows(printed):

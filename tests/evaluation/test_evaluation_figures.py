@@ -5,9 +5,9 @@ from sklearn.metrics import average_precision_score
 
 from recipe_hf.evaluation import comparison
 from recipe_hf.evaluation.comparison import Comparison
-from recipe_hf.evaluation.figures import describe, figures_of, measure, print_figures
+from recipe_hf.evaluation.figures import describe, measure, metrics_of, print_metrics
 from recipe_hf.evaluation.metrics import TagQuality, average_precision
-from recipe_hf.model.decoding import NO_TEXT
+from recipe_hf.model.analyzer import NO_TEXT
 
 
 def near(expected):
@@ -36,8 +36,8 @@ def test_nutriment_figures_leave_out_missing_labels_and_intervals():
 
 def test_tag_figures_equal_values_worked_out_by_hand():
     stated = [["a", "rare"], [], ["A"], ["a"], ["a"], ["a"], [], None]
-    odds = [0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.99]
-    predictions = [prediction(tag_probabilities={"a": p, "rare": 0.1}, tags=["a"] * (p > 0.55)) for p in odds]
+    probabilities = [0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.99]
+    predictions = [prediction(tag_probabilities={"a": p, "rare": 0.1}, tags=["a"] * (p > 0.55)) for p in probabilities]
     precision = (1 + 2 / 3 + 3 / 4 + 4 / 5 + 5 / 6) / 5
     expected = {"tags_map": precision, "tags_precision": 3 / 4, "tags_recall": 3 / 6, "tags_f1": 6 / 10}
     assert measure([recipe(tags=tags) for tags in stated], predictions) == near(expected)
@@ -58,7 +58,7 @@ def test_other_letter_cases_match_and_unknown_labels_are_said():
     ]
     compared = Comparison().add([recipe(category="Soup"), *recipes], [prediction(warnings=[NO_TEXT]), *predictions])
     expected = {"umami_mae": 1, "category_accuracy": 0.5, "category_macro_f1": (2 / 3 + 2 / 4 + 0) / 3}
-    assert figures_of(compared) == near(expected)
+    assert metrics_of(compared) == near(expected)
     assert compared.notes() == [
         "Rows left out for having no text: 1.",
         "Nutriments that the model does not know are left out: 'zinc_mg' (5).",
@@ -86,7 +86,7 @@ def test_chunks_change_nothing_and_few_recipes_are_kept(monkeypatch):
     chunked = Comparison()
     for start in range(0, 400, 70):
         chunked.add(*(rows[start : start + 70] for rows in (recipes, predictions, embeddings)))
-    assert figures_of(chunked) == measure(recipes, predictions, embeddings)
+    assert metrics_of(chunked) == measure(recipes, predictions, embeddings)
     assert len(chunked.sample) == 40
     assert 150 < np.mean([kept["id"] for kept, _ in chunked.sample]) < 250
     assert "within a random 40" in chunked.notes()[-1]
@@ -115,7 +115,7 @@ def test_the_table_shows_names_as_text(capsys):
         "Stage 1": {"calories_mae": 31.26},
         "Stage 2": {"calories_mae": 1234.5, "[/b]\x1b_mae": 0.5},
     }
-    print_figures(columns, "[red]Title")
+    print_metrics(columns, "[red]Title")
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
     assert {"[red]Title", "Figure Stage 1 Stage 2", "Calories: mean absolute error (kcal) 31.3 1,234"} <= set(lines)
     assert "[/b]\\x1b: mean absolute error 0.500" in lines

@@ -37,8 +37,8 @@ def test_the_page_has_every_part_loads_nothing_and_keeps_text_as_text(tmp_path):
 
 def test_precision_and_recall_by_tag():
     rows = [(["a", "b"], ["a"]), (["a"], []), (["a"], ["a", "c"]), ([], ["a"]), ([], ["a"]), (None, ["a"])]
-    odds = dict.fromkeys("dcba", 0.5)
-    predictions = [prediction(tags=tags, tag_probabilities=odds) for _, tags in rows]
+    probabilities = dict.fromkeys("dcba", 0.5)
+    predictions = [prediction(tags=tags, tag_probabilities=probabilities) for _, tags in rows]
     found = report.tag_rows(Comparison().add([recipe(tags=tags) for tags, _ in rows], predictions))
     np.testing.assert_equal(found, [("a", 3, 4, 0.5, 2 / 3), ("b", 1, 0, np.nan, 0), ("c", 0, 1, 0, np.nan)])
 
@@ -55,9 +55,9 @@ def test_nutriments_that_are_all_zero(tmp_path):
 
 
 def test_the_page_does_not_grow_with_the_corpus_or_its_labels(tmp_path, monkeypatch):
-    for name in ("MOST_DOTS", "MOST_MAPPED", "MOST_CATEGORIES", "MOST_LOSS_POINTS"):
+    for name in ("MAX_DOTS", "MAX_MAPPED", "MAX_CATEGORIES", "MAX_LOSS_POINTS"):
         monkeypatch.setattr(charts, name, 6)
-    for name in ("MOST_CHARTED_TAGS", "MOST_LISTED_TAGS", "MOST_NUTRIMENTS"):
+    for name in ("MAX_CHARTED_TAGS", "MAX_LISTED_TAGS", "MAX_NUTRIMENTS"):
         monkeypatch.setattr(report, name, 2)
     sizes = []
     for scale in (1, 6):

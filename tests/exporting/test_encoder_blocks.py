@@ -6,7 +6,7 @@ import torch
 from tiny import BERT_LIKE, SIZES
 from transformers import AutoConfig
 
-from recipe_hf.model import encoder as encoding
+from recipe_hf.model import modeling_recipe as encoding
 
 
 @pytest.mark.parametrize("model_type", encoding.LAYER_PATHS)
@@ -39,5 +39,5 @@ def test_few_segments_in_one_row_get_the_vectors_of_blocks(attention, monkeypatc
     encoder.register_forward_hook(lambda _, __, outputs: rows.append(len(outputs.last_hidden_state)))
     in_a_row = encoding.encode_segments(encoder, ids, lengths, reading)
     assert rows == [1]
-    monkeypatch.setattr(encoding, "MOST_TOKENS_IN_A_ROW", 0)
+    monkeypatch.setattr(encoding, "MAX_TOKENS_IN_A_ROW", 0)
     torch.testing.assert_close(in_a_row, encoding.encode_segments(encoder, ids, lengths, reading), atol=1e-4, rtol=0)

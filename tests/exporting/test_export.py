@@ -9,7 +9,8 @@ from tiny import train, write_jsonl
 
 from recipe_hf.cli import main
 from recipe_hf.data.starter.corpus import load_starter
-from recipe_hf.inference import exported, exporting
+from recipe_hf.export import exporting
+from recipe_hf.export import folder as exported
 from recipe_hf.inference.loading import load_analyzer, load_model
 
 WITHOUT_TORCH = """

@@ -5,10 +5,10 @@ import torch
 from tiny import BERT_LIKE, SIZES
 from transformers import AutoConfig
 
-from recipe_hf.inference.exporting import trace_encoder
-from recipe_hf.inference.onnx_backend import open_session
-from recipe_hf.inference.onnx_int8 import quantize
-from recipe_hf.model.encoder import LAYER_PATHS, auto_class_for, encode_block, first_layers
+from recipe_hf.export.exporting import trace_encoder
+from recipe_hf.export.graphs import quantize
+from recipe_hf.export.runtime import open_session
+from recipe_hf.model.modeling_recipe import LAYER_PATHS, auto_class_for, encode_block, first_layers
 
 SAME_AS_ROBERTA = ("camembert", "xlm-roberta")
 

@@ -10,7 +10,7 @@ import pytest
 
 from recipe_hf.cli import main
 from recipe_hf.inference.loading import load_analyzer, load_model
-from recipe_hf.model.verdicts import Verdicts
+from recipe_hf.model.verdicts import Verdicts, packaged_contents
 
 PINNED = Path(__file__).with_name("1")
 RECIPES = json.loads((PINNED / "recipes.json").read_text())
@@ -67,7 +67,7 @@ def assert_gives(analyzer, pinned, tolerance=2e-3):
     for found, prediction in zip(analyzer.predict(RECIPES, explain=True), pinned["predictions"], strict=True):
         assert_holds(found, {name: value for name, value in prediction.items() if name != "tags"}, tolerance)
         # 0.1.0 asserted tags that the lines contradict, and withheld `vegan` by the predicted cholesterol.
-        verdicts = Verdicts(analyzer.contents, [row["line"] for row in found["explanation"] if row["line"]])
+        verdicts = Verdicts(packaged_contents(), [row["line"] for row in found["explanation"] if row["line"]])
         allowed = [tag for tag in prediction["tags"] if verdicts.allow_tag(tag)]
         assert [tag for tag in found["tags"] if tag != "vegan" or tag in allowed] == allowed
 

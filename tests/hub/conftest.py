@@ -28,6 +28,7 @@ def hub(monkeypatch, tmp_path):
         "HF_TOKEN_PATH": str(home / "token"),
         "HF_HUB_DISABLE_XET": True,
         "HF_HUB_OFFLINE": False,
+        "HF_HUB_ETAG_TIMEOUT": 10,
     }.items():
         monkeypatch.setattr(constants, name, value)
     look_up = socket.getaddrinfo

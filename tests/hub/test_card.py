@@ -9,9 +9,9 @@ import yaml
 from huggingface_hub import ModelCard
 from markdown_it import MarkdownIt
 
-from recipe_hf.model.card_merging import STAMP, merge_cards
 from recipe_hf.model.configuration_recipe import RecipeConfig
-from recipe_hf.training.card import RunFacts, render_card
+from recipe_hf.model.saving import STAMP, merge_cards
+from recipe_hf.training.hub import RunFacts, render_card
 
 FIGURES = {"calories_mae": 29.54321, "tags_map": 0.67, "category_accuracy": math.nan}
 ODD_NAMES = [

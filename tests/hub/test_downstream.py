@@ -15,9 +15,9 @@ from loopback_hub import WRITE_TOKEN, Repository
 from tiny import write_jsonl
 
 from recipe_hf.cli import main
-from recipe_hf.model.errors import RecipeError
 from recipe_hf.model.pasted import read_pasted
-from recipe_hf.model.pipeline_recipe import RecipePipeline
+from recipe_hf.model.processing_recipe import RecipePipeline
+from recipe_hf.model.records import RecipeError
 
 DOCS = Path(__file__).parents[2] / "docs"
 PASTED = "Leek soup\nServes 3\n2 leeks, sliced\n500 ml stock\nSimmer the leeks in the stock until they are soft."

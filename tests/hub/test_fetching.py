@@ -11,8 +11,8 @@ from tiny import write_jsonl
 from recipe_hf.cli import main
 from recipe_hf.inference.collection import Collection
 from recipe_hf.inference.loading import load_analyzer, load_model
-from recipe_hf.model.errors import RecipeError
-from recipe_hf.training.base import load_base
+from recipe_hf.model.records import RecipeError
+from recipe_hf.training.building import load_base
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def test_every_command_takes_a_revision(published, model, recipes, tmp_path, cap
     repository = published.repositories["cook/soups"]
     repository.branches = {"main": {}, "trial": repository.files}
     given = ["cook/soups", str(write_jsonl(tmp_path / "in.jsonl", recipes)), "--device", "cpu"]
-    monkeypatch.setattr("recipe_hf.inference.exporting.export_model", lambda *_: exit("It was loaded."))
+    monkeypatch.setattr("recipe_hf.export.exporting.export_model", lambda *_: exit("It was loaded."))
     for words in (
         ["predict", *given],
         ["embed", *given, "--output", str(tmp_path / "out.npy")],

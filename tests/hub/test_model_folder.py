@@ -9,10 +9,9 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import BertTokenizer
 
-from recipe_hf.model.errors import RecipeError
-from recipe_hf.model.format_version import FORMAT_VERSION
 from recipe_hf.model.modeling_recipe import RecipeModel
 from recipe_hf.model.processing_recipe import RecipeProcessor
+from recipe_hf.model.records import FORMAT_VERSION, RecipeError
 
 
 @pytest.fixture

@@ -9,10 +9,10 @@ from tiny import train
 
 from recipe_hf.cli import main
 from recipe_hf.inference.loading import load_model
-from recipe_hf.model.errors import RecipeError
+from recipe_hf.model.records import RecipeError
 from recipe_hf.training import run
 from recipe_hf.training.arguments import RecipeTrainingArguments
-from recipe_hf.training.card import RunFacts, render_card
+from recipe_hf.training.hub import RunFacts, render_card
 
 NOT_CODE = {
     *("README.md", "config.json", "model.safetensors", "modules.json", "food_contents.txt"),

@@ -6,10 +6,9 @@ from statistics import fmean
 import pytest
 import torch
 
-from recipe_hf.model.configuration_recipe import LOSSES
-from recipe_hf.model.errors import RecipeError
-from recipe_hf.model.objectives import LABELS, count_labels
-from recipe_hf.model.portions import CHOICES
+from recipe_hf.model.losses import LABELS, OBJECTIVES, count_labels
+from recipe_hf.model.modeling_recipe import CHOICES
+from recipe_hf.model.records import RecipeError
 
 NAN = float("nan")
 OBJECTIVES = ("reconstruction", "nutriments", "tags", "category")
@@ -30,14 +29,14 @@ def labels(model):
     summaries[1] = nutriments[1] = tags[1] = summaries[2, :5] = nutriments[2, 1:] = NAN
     nutriments[3, 1] = tags[3] = 0  # known to be none
     return {
-        "summary_labels": summaries,
+        "summary": summaries,
         "nutriment_labels": nutriments,
         "tag_labels": tags,
         "category_labels": torch.tensor([0, -1, -1, 3]),
         "servings_labels": torch.tensor([4, NAN, NAN, 12]),
-        "lesson_segments": torch.tensor([0, 2]),
-        "lesson_labels": 30 * torch.rand(2, len(config.channels), generator=random),
-        "lesson_grams": torch.tensor([[NAN, NAN, 0.5, NAN], [NAN, NAN, NAN, 60]]),
+        "food_segments": torch.tensor([0, 2]),
+        "food_nutriments": 30 * torch.rand(2, len(config.channels), generator=random),
+        "food_grams": torch.tensor([[NAN, NAN, 0.5, NAN], [NAN, NAN, NAN, 60]]),
     }
 
 
@@ -61,7 +60,7 @@ def nutriment_errors(model, outputs, labels):
 
 def test_reconstruction_is_the_mean_squared_error(model, inputs, labels):
     outputs = model(**inputs, **labels)
-    pairs = known_pairs(outputs.reconstruction, labels["summary_labels"])
+    pairs = known_pairs(outputs.reconstruction, labels["summary"])
     assert outputs.losses["reconstruction"].item() == pytest.approx(fmean((a - b) ** 2 for a, b in pairs), rel=1e-5)
 
 
@@ -148,7 +147,7 @@ def test_parts_of_a_step_with_unequal_labels_add_up_to_the_whole(model, recipes,
         model(
             **model.processor(recipes[rows]),
             **{key: value[rows] for key, value in labels.items()},
-            label_counts=count_labels(labels),
+            known_counts=count_labels(labels),
         ).loss
         for rows in (slice(0, 1), slice(1, 2), slice(2, 4))
     )
@@ -164,7 +163,7 @@ def test_only_nutriment_labels_and_usda_shape_what_foods_hold(model, recipes):
     assert torch.autograd.grad(outputs.nutriments.sum(), weight)[0].any()
 
 
-@pytest.mark.parametrize("name", [*LABELS.values(), "lesson_grams"])
+@pytest.mark.parametrize("name", [*LABELS.values(), "food_grams"])
 def test_labels_that_would_broadcast_are_refused(model, inputs, labels, name):
     for wrong in (labels[name][:1], labels[name].reshape(len(labels[name]), -1)[:, :1]):
         with pytest.raises(RecipeError, match=f"{name} has the shape"):

@@ -13,8 +13,7 @@ from safetensors.torch import load_file, save_file
 from recipe_hf.inference.collection import Collection
 from recipe_hf.inference.loading import load_analyzer, load_model
 from recipe_hf.model import analyzer as analyzing
-from recipe_hf.model.errors import RecipeError
-from recipe_hf.model.format_version import FORMAT_VERSION
+from recipe_hf.model.records import FORMAT_VERSION, RecipeError
 
 
 @pytest.fixture

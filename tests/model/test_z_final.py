@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from recipe_hf.model.tables import ROLES
+from recipe_hf.model.batching import ROLES
 
 STEW = {
     "title": "Bean stew",
@@ -64,7 +64,7 @@ def test_the_encoder_reads_every_token_of_a_long_text(model, role):
     read = []
     model.encoder.get_input_embeddings().register_forward_hook(lambda _, ids, __: read.extend(ids[0].tolist()))
     ids = inputs[f"{role}_ids"].numpy()
-    model.encode(role, ids, inputs[f"{role}_lengths"].numpy())
+    model.encode_segments(role, ids, inputs[f"{role}_lengths"].numpy())
     specials = model.processor.tokenizer.all_special_ids
     assert max(map(len, read)) <= model.config.window
     assert sorted(token for window in read for token in window if token not in specials) == sorted(ids)

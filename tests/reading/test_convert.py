@@ -7,7 +7,7 @@ import pytest
 from reading_samples import HEADER, RECORDS, ROWS, as_csv, as_json_lines, read
 
 from recipe_hf.cli import main
-from recipe_hf.data.spreadsheet import write_csv
+from recipe_hf.files import write_csv
 
 
 def convert(*words):

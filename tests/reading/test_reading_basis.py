@@ -3,7 +3,7 @@
 import pytest
 from reading_samples import read, read_one
 
-from recipe_hf.model.errors import RecipeError
+from recipe_hf.model.records import RecipeError
 
 SERVING = {"calories": 300, "protein_g": 5}
 

@@ -8,8 +8,8 @@ import pytest
 from reading_samples import read
 from test_reading_properties import noise
 
-from recipe_hf.model.errors import RecipeError
-from recipe_hf.model.serializing import serialize
+from recipe_hf.model.batching import serialize
+from recipe_hf.model.records import RecipeError
 
 STEW = {
     "title": "Carrot stew",

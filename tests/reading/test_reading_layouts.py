@@ -7,8 +7,8 @@ import sys
 import pytest
 from reading_samples import as_zip, one_row_csv, read, record, summary_of
 
-from recipe_hf.model.errors import RecipeError
 from recipe_hf.model.pasted import read_pasted
+from recipe_hf.model.records import RecipeError
 
 SOUP = {"title": "Leek soup", "ingredients": ["2 leeks, sliced", "1 cup milk"], "steps": ["Fry.", "Simmer."]}
 LINKED = {

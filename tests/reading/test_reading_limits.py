@@ -7,8 +7,15 @@ import sys
 import pytest
 from reading_samples import RECORDS, as_json_lines, as_xlsx, as_zip, read, read_one
 
-from recipe_hf.model import limits
-from recipe_hf.model.errors import RecipeError
+from recipe_hf.data import documents, sources, tables
+from recipe_hf.model.records import (
+    MAX_ARCHIVE_DEPTH,
+    MAX_INGREDIENT_LINES,
+    MAX_ITEMS,
+    MAX_RECIPE_CHARACTERS,
+    MAX_STEPS,
+    RecipeError,
+)
 
 CAPPED = (
     "import resource, sys; resource.setrlimit(resource.RLIMIT_DATA, (400 << 20,) * 2); "
@@ -38,10 +45,10 @@ def test_two_gigabytes_are_refused_under_a_memory_cap(save, name, start, piece, 
 @pytest.mark.parametrize(
     ("field", "at_limit", "more", "message"),
     [
-        ("ingredients", ["salt"] * limits.INGREDIENT_LINES, ["salt"], "2,000 ingredient lines"),
-        ("steps", ["Stir."] * limits.STEPS, ["Stir."], "5,000 steps"),
-        ("tags", ["a"] * limits.ITEMS, ["a"], "20,000 items"),
-        ("title", "a" * (limits.RECIPE_CHARACTERS - len("1 leek")), "a", "1,000,000 characters"),
+        ("ingredients", ["salt"] * MAX_INGREDIENT_LINES, ["salt"], "2,000 ingredient lines"),
+        ("steps", ["Stir."] * MAX_STEPS, ["Stir."], "5,000 steps"),
+        ("tags", ["a"] * MAX_ITEMS, ["a"], "20,000 items"),
+        ("title", "a" * (MAX_RECIPE_CHARACTERS - len("1 leek")), "a", "1,000,000 characters"),
     ],
     ids=["ingredients", "steps", "tags", "title"],
 )
@@ -58,7 +65,7 @@ def test_nesting():
 
 def test_archives_inside_archives(save):
     packed = as_zip({"r.jsonl": as_json_lines(RECORDS)})
-    for _ in range(limits.ARCHIVE_DEPTH - 1):
+    for _ in range(MAX_ARCHIVE_DEPTH - 1):
         packed = as_zip({"inner.zip": packed})
     assert read(save("r.zip", packed)) == RECORDS
     with pytest.raises(RecipeError, match="archives inside one another"):
@@ -78,6 +85,7 @@ def test_archives_inside_archives(save):
     ids=lambda value: value if isinstance(value, str) and value.isupper() else "",
 )
 def test_other_limits(save, monkeypatch, limit, name, content, message):
-    monkeypatch.setattr(limits, limit, 2)
+    for module in (documents, sources, tables):
+        monkeypatch.setattr(module, f"MAX_{limit}", 2, raising=False)
     with pytest.raises(RecipeError, match=f"over the limit of 2 {message}"):
         read(save(name, content))

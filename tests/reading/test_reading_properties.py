@@ -9,8 +9,7 @@ from contextlib import suppress
 import pytest
 from reading_samples import read, read_one
 
-from recipe_hf.model.errors import RecipeError
-from recipe_hf.model.limits import RECIPE_CHARACTERS
+from recipe_hf.model.records import RECIPE_CHARACTERS, RecipeError
 
 SEEDS = range(3)
 FIELDS = ["title", "ingredients", "steps", "servings", "tags", "category", "nutrition", "calories", "fat"]

@@ -11,9 +11,9 @@ import tracemalloc
 import pytest
 from reading_samples import HEADER, RECORDS, ROWS, as_csv, as_json_lines, as_zip, read, summary_of
 
-from recipe_hf.data.containers import json_files
+from recipe_hf.data import documents as json_files
 from recipe_hf.data.reading import RecipeReader
-from recipe_hf.model.errors import RecipeError
+from recipe_hf.model.records import RecipeError
 
 LINES = as_json_lines(RECORDS)
 FILES = {

@@ -8,7 +8,7 @@ import pandas
 import pytest
 from reading_samples import HEADER, RECORDS, ROWS, as_csv, as_xlsx, read, summary_of
 
-from recipe_hf.model.errors import RecipeError
+from recipe_hf.model.records import RecipeError
 
 CLEAN = as_csv([HEADER, *ROWS])
 DECIMAL_COMMAS = [[str(cell).replace(".", ",") if isinstance(cell, float) else cell for cell in row] for row in ROWS]

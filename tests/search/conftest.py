@@ -6,7 +6,7 @@ from recipe_hf.data.starter.corpus import load_starter
 @pytest.fixture(autouse=True)
 def cache_folder(tmp_path, monkeypatch):
     """Where entries go by default, which is never the real cache."""
-    monkeypatch.setattr("recipe_hf.inference.collection_cache.user_cache_path", lambda *_, **__: tmp_path / "cache")
+    monkeypatch.setattr("recipe_hf.inference.embeddings.user_cache_path", lambda *_, **__: tmp_path / "cache")
     return tmp_path / "cache" / "collections"
 
 

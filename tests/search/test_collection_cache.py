@@ -8,11 +8,10 @@ import pytest
 
 from recipe_hf.data.starter.corpus import load_starter
 from recipe_hf.inference import collection as collection_module
-from recipe_hf.inference import collection_cache
+from recipe_hf.inference import embeddings as collection_cache
 from recipe_hf.inference.collection import Collection
-from recipe_hf.inference.collection_arrays import unit_rows
-from recipe_hf.inference.collection_cache import ArrayCache
-from recipe_hf.model.errors import RecipeError
+from recipe_hf.inference.embeddings import ArrayCache, unit_rows
+from recipe_hf.model.records import RecipeError
 
 
 def test_a_collection_is_embedded_once_whatever_its_labels(model_dir, cookbook, embedded_titles, tiny_analyzer):
@@ -115,6 +114,6 @@ def test_pruning_keeps_what_is_in_use_recent_or_not_ours(cache_folder, monkeypat
         (cache_folder / name).touch()
         os.utime(cache_folder / name, (0, 0))
     cache.read(keys[3])
-    monkeypatch.setattr(collection_cache, "MOST_BYTES", 3 * status.st_size + 1)
+    monkeypatch.setattr(collection_cache, "MAX_BYTES", 3 * status.st_size + 1)
     cache.prune(in_use={keys[4]})
     assert {path.stem for path in cache_folder.iterdir()} == {keys[0], keys[3], keys[4], "mine"}

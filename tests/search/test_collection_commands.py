@@ -7,7 +7,7 @@ import pytest
 from tiny import write_jsonl
 
 from recipe_hf.cli import main
-from recipe_hf.commands.collection_output import Sheet, print_table
+from recipe_hf.commands.collection import Sheet, print_table
 
 ODD_TITLE = "=SUM(1) [bold]jam[/] :pie:"
 

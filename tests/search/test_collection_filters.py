@@ -3,7 +3,7 @@ import pytest
 from recipe_hf.inference.collection import Collection
 from recipe_hf.inference.filters import Filters
 from recipe_hf.inference.search import search
-from recipe_hf.model.errors import RecipeError
+from recipe_hf.model.records import RecipeError
 
 NO_LABELS = {"nutriments": None, "basis": None, "tags": None, "category": None}
 

@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
 
-from recipe_hf.inference import neighbours
+from recipe_hf.inference import duplicates as neighbours
 from recipe_hf.inference.collection import Collection
-from recipe_hf.inference.collection_arrays import unit_rows
-from recipe_hf.inference.duplicates import MAX_REPRESENTATIVES, THRESHOLD, duplicates, join_groups
-from recipe_hf.inference.sameness import Dish, sameness
+from recipe_hf.inference.duplicates import MAX_REPRESENTATIVES, THRESHOLD, Dish, duplicates, join_groups, sameness
+from recipe_hf.inference.embeddings import unit_rows
 
 STEPS = ["Whisk everything to a batter, fold in the fruit and bake in a muffin tin."]
 LINES = ["2 cups flour", "1 cup milk", "2 eggs", "4 ounces butter", "1/2 cup sugar", "1 tablespoon baking powder"]
@@ -97,7 +96,7 @@ def test_a_chain_of_small_changes_does_not_join_its_ends(model_dir):
 
 @pytest.mark.parametrize("most_for_exact", [10, 10_000])
 def test_neighbours_are_found_exactly_and_approximately(monkeypatch, most_for_exact):
-    monkeypatch.setattr(neighbours, "MOST_FOR_EXACT", most_for_exact)
+    monkeypatch.setattr(neighbours, "MAX_FOR_EXACT", most_for_exact)
     monkeypatch.setattr(neighbours, "SCORES_PER_BLOCK", 7000)
     random = np.random.default_rng(0)
     vectors = unit_rows(np.tile(random.normal(size=(150, 32)), (2, 1)) + 0.05 * random.normal(size=(300, 32)))

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from recipe_hf.inference.collection import Collection
-from recipe_hf.inference.collection_arrays import unit_rows
+from recipe_hf.inference.embeddings import unit_rows
 from recipe_hf.inference.search import fit_scores, search
 from recipe_hf.inference.similar import similar
-from recipe_hf.model.errors import RecipeError
+from recipe_hf.model.records import RecipeError
 
 
 def rows(results):

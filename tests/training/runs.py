@@ -79,7 +79,7 @@ class Fault(NamedTuple):
 
 def skip_report(patch):
     """Drawing its charts takes longer than a tiny run does. `model_dir` and the launched runs draw them."""
-    patch.setattr("recipe_hf.training.run.write_report", lambda path, *_: path.touch())
+    patch.setattr("recipe_hf.training.finishing.write_report", lambda path, *_: path.touch())
 
 
 def train_here(words, log, fault=None):

@@ -8,11 +8,18 @@ from tiny import write_jsonl
 
 from recipe_hf.data.starter.corpus import load_starter
 from recipe_hf.inference.loading import load_analyzer
-from recipe_hf.model.decoding import FEW_AMOUNTS, NO_GROUND, sigmoid, tag_ground
-from recipe_hf.model.intervals import DOUBTS, doubts_of, intervals_of
+from recipe_hf.model.analyzer import (
+    FEW_AMOUNTS,
+    SELDOM_TAGGED,
+    UNCERTAINTY_FEATURES,
+    intervals_of,
+    sigmoid,
+    tag_ground,
+    uncertainty_features,
+)
 from recipe_hf.training.calibration import best_threshold, fit_platt, interval_weights
-from recipe_hf.training.channels import impossible_values
-from recipe_hf.training.review import fit_tag_ground
+from recipe_hf.training.finishing import fit_tag_gate
+from recipe_hf.training.labels import impossible_values
 
 
 def test_platt_scaling_undoes_overconfidence():
@@ -32,7 +39,7 @@ CONFIG = {"nutriment_names": ["calories"], "channels": [{"name": "calories", "fl
 
 def test_intervals_cover_nine_in_ten_new_labels_of_sure_and_of_doubtful_recipes():
     random, config = np.random.default_rng(0), SimpleNamespace(**CONFIG)
-    predicted, doubts = random.uniform(200, 900, (8000, 1)), np.zeros((8000, 1, DOUBTS))
+    predicted, doubts = random.uniform(200, 900, (8000, 1)), np.zeros((8000, 1, UNCERTAINTY_FEATURES))
     is_doubtful = random.random(8000) < 0.3
     doubts[:, 0, 0], doubts[:, 0, -1] = 1, 0.2 * is_doubtful
     labels = predicted * np.exp((0.08 + 0.4 * doubts[:, :, -1]) * random.standard_t(5, predicted.shape))
@@ -48,7 +55,7 @@ def test_intervals_cover_nine_in_ten_new_labels_of_sure_and_of_doubtful_recipes(
 def test_doubts_are_shares_of_the_nutriment():
     outputs = {"nutriments": np.array([[170.0]]), "line_nutriments": np.array([[150.0], [20.0]])}
     outputs["line_familiarity"] = np.array([1.0, 0.5])
-    doubts = doubts_of(outputs, np.array([1, 3]), np.array([0, 0]), SimpleNamespace(**CONFIG))
+    doubts = uncertainty_features(outputs, np.array([1, 3]), np.array([0, 0]), SimpleNamespace(**CONFIG))
     assert doubts[0, 0] == pytest.approx([1, 0, 0.75, 0, 0.1, 0.05])
 
 
@@ -56,10 +63,10 @@ def test_a_kind_of_recipe_that_is_never_tagged_gives_no_ground():
     random = np.random.default_rng(0)
     is_dessert = np.arange(600) < 200
     embeddings = random.normal(0, 0.1, (600, 4)) + np.outer(is_dessert, [1, 0, 0, 0])
-    probe = fit_tag_ground(embeddings, ~is_dessert & (random.random(600) < 0.4))
+    probe = fit_tag_gate(embeddings, ~is_dessert & (random.random(600) < 0.4))
     ground = tag_ground(embeddings, SimpleNamespace(calibration={"tag_ground": probe}))
     assert ground[is_dessert].max() < 0.5 < ground[~is_dessert].min()
-    assert fit_tag_ground(embeddings, np.ones(600, bool)) is None
+    assert fit_tag_gate(embeddings, np.ones(600, bool)) is None
 
 
 def test_no_tag_is_asserted_without_ground(model_dir, recipes):
@@ -68,7 +75,7 @@ def test_no_tag_is_asserted_without_ground(model_dir, recipes):
     assert analyzer.predict(recipes[0])[0]["tags"]
     analyzer.config.calibration["tag_ground"] = {"weights": [0.0], "bias": -1.0}
     (prediction,) = analyzer.predict(recipes[0])
-    assert prediction["tags"] == [] and NO_GROUND in prediction["warnings"]
+    assert prediction["tags"] == [] and SELDOM_TAGGED in prediction["warnings"]
 
 
 def test_impossible_values_are_found():
@@ -100,14 +107,14 @@ def test_lines_without_amounts_make_a_serving_with_an_interval_of_its_own(model_
     assert [FEW_AMOUNTS in each["warnings"] for each in (guessed, partly, to_taste)] == [True, True, False]
     flat = {"unmeasured": 1.0, "stated": 0.0}
     analyzer.config.calibration["interval_weights"] = {
-        case: {"calories": [width] + [0] * (DOUBTS - 1)} for case, width in flat.items()
+        case: {"calories": [width] + [0] * (UNCERTAINTY_FEATURES - 1)} for case, width in flat.items()
     }
     assert [np.ptp(each["intervals"]["calories"]) > 0 for each in analyzer.predict(recipes)] == [True, True, False]
 
 
 def test_no_recipe_is_scored_by_what_was_fitted_on_it(trained, few_recipes, tmp_path, monkeypatch):
     scored = []
-    monkeypatch.setattr("recipe_hf.training.run.write_report", lambda path, _, found, *rest: scored.append(found))
+    monkeypatch.setattr("recipe_hf.training.finishing.write_report", lambda path, _, found, *rest: scored.append(found))
     held_out = load_starter()[1::20]
     other = {"tags": ["dairy-free", "oven", "quick"], "category": "drink", "nutriments": {"calories": 2000}}
     for name, first in (("true", held_out[0]), ("changed", held_out[0] | other)):

@@ -5,7 +5,7 @@ from runs import config_of
 from recipe_hf.data.starter.corpus import load_starter
 from recipe_hf.inference.loading import load_analyzer, load_model
 from recipe_hf.training.arguments import RecipeTrainingArguments
-from recipe_hf.training.phrases import owns_phrases
+from recipe_hf.training.ngram_classifier import owns_phrases
 from recipe_hf.training.stages import plan_stages
 
 STILL = ("--head_learning_rate", "0", "--learning_rate", "0")

@@ -8,8 +8,8 @@ from safetensors.torch import save_file
 from tiny import make_encoder
 
 from recipe_hf.inference.loading import load_model
-from recipe_hf.model.encoder import LAYER_PATHS, auto_class_for, layers_of
-from recipe_hf.training.base import load_encoder
+from recipe_hf.model.modeling_recipe import LAYER_PATHS, auto_class_for, layers_of
+from recipe_hf.training.building import load_encoder
 
 
 @pytest.mark.parametrize("model_type", LAYER_PATHS)
@@ -38,7 +38,7 @@ def test_the_contract(trained, few_recipes, tmp_path, model_type):
     inputs, ids = model.processor({"title": text}), model.processor.tokenizer(text, return_tensors="pt").input_ids
     for role, layers in (("title", 3), ("step", 2)):
         del layers_of(stock)[layers:]
-        vector = model.encode(role, inputs["title_ids"].numpy(), inputs["title_lengths"].numpy())
+        vector = model.encode_segments(role, inputs["title_ids"].numpy(), inputs["title_lengths"].numpy())
         torch.testing.assert_close(vector, stock(input_ids=ids).last_hidden_state.mean(1), atol=1e-5, rtol=1e-5)
 
 

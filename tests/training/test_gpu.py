@@ -12,7 +12,7 @@ from transformers import AutoModel, AutoProcessor, pipeline
 
 from recipe_hf.cli import main
 from recipe_hf.inference.loading import load_analyzer
-from recipe_hf.model.encoder import LAYER_PATHS
+from recipe_hf.model.modeling_recipe import LAYER_PATHS
 
 pytestmark = pytest.mark.gpu
 

@@ -8,12 +8,11 @@ import pytest
 from runs import assert_same_weights, config_of, record_of
 from tiny import write_jsonl
 
+from recipe_hf.data.dataset import SCHEMA
 from recipe_hf.data.starter.corpus import load_starter
-from recipe_hf.model.errors import RecipeError
-from recipe_hf.training.estimates import estimate
-from recipe_hf.training.label_checks import check_labels, false_zeros
+from recipe_hf.model.records import RecipeError
+from recipe_hf.training.label_checks import check_labels, estimate, false_zeros
 from recipe_hf.training.labels import nutriment_columns
-from recipe_hf.training.records import SCHEMA
 
 RECIPES = load_starter()[::5]
 CORE = ("calories", "fat_g", "sodium_mg", "cholesterol_mg")

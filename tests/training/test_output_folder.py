@@ -9,7 +9,7 @@ from tiny import make_encoder, train, write_jsonl
 from transformers import TrainerCallback
 from transformers.integrations.integration_utils import INTEGRATION_TO_CALLBACK
 
-from recipe_hf.model.serializing import serialize
+from recipe_hf.model.batching import serialize
 from recipe_hf.training.folder import OutputFolder
 
 
@@ -85,7 +85,7 @@ def test_arrays_from_before_a_checkpoint_are_built_again(run, trained, original,
 
     with monkeypatch.context() as patch:
         patch.setattr("recipe_hf.training.corpus.serialize", lambda recipe: serialize(recipe | {"title": "Older"}))
-        patch.setattr("recipe_hf.training.preparation.build_summaries", broken_off)
+        patch.setattr("recipe_hf.training.dataset.build_summaries", broken_off)
         assert run().code == 130
     assert_same_weights(trained(), original)
 

@@ -9,14 +9,12 @@ from tiny import make_tokenizer
 
 from recipe_hf.data.starter.corpus import load_starter
 from recipe_hf.inference.loading import load_analyzer
-from recipe_hf.model.ngrams import phrases_of
-from recipe_hf.model.portions import CHOICES, ServingsEstimator
-from recipe_hf.model.serializing import serialize_all
-from recipe_hf.model.tables import build_table
-from recipe_hf.training.cache import Vectors
+from recipe_hf.model.batching import build_table, recipe_ngrams, serialize_all
+from recipe_hf.model.modeling_recipe import CHOICES, ServingsEstimator
 from recipe_hf.training.corpus import Corpus
-from recipe_hf.training.regressions import USUAL_SHARES, Examples, fit_shares
-from recipe_hf.training.servings import USUAL_SERVINGS, servings_labels
+from recipe_hf.training.dataset import USUAL_SERVINGS, servings_labels
+from recipe_hf.training.ngram_classifier import USUAL_SHARES, Examples, fit_shares
+from recipe_hf.training.vectors import Vectors
 
 
 def test_phrases_learn_a_label_that_one_word_decides(trained):
@@ -35,7 +33,7 @@ def test_phrases_learn_a_label_that_one_word_decides(trained):
 
 def test_a_recipe_has_each_phrase_once_and_apart_by_role():
     recipes = [{"ingredients": ["salt"]}, {"ingredients": ["salt", "1 g salt"], "steps": ["salt salt salt"]}]
-    slots, counts = phrases_of(build_table(serialize_all(recipes), make_tokenizer().backend_tokenizer))
+    slots, counts = recipe_ngrams(build_table(serialize_all(recipes), make_tokenizer().backend_tokenizer))
     # The word and the word at a start; in the step, also the word after itself.
     assert counts.tolist() == [2, 5] and len(set(slots[2:])) == 5
     assert set(slots[:2]) < set(slots[2:])
@@ -52,18 +50,18 @@ def test_the_narrow_regression_keeps_the_phrases_that_decide():
 def test_the_blend_follows_the_validation_labels(is_exclusive):
     random = np.random.default_rng(0)
     logits = random.normal(0, 3, (4000, 5, 3))
-    odds = logits @ [0.1, 0.0, 0.9]
+    probabilities = logits @ [0.1, 0.0, 0.9]
     if is_exclusive:
-        truth = np.eye(5)[(odds + random.gumbel(size=odds.shape)).argmax(1)]
+        truth = np.eye(5)[(probabilities + random.gumbel(size=probabilities.shape)).argmax(1)]
     else:
-        truth = 1.0 * (odds + random.logistic(size=odds.shape) > 0)
+        truth = 1.0 * (probabilities + random.logistic(size=probabilities.shape) > 0)
     assert fit_shares(logits, truth, is_exclusive) == pytest.approx([0.1, 0.0, 0.9], abs=0.05)
     assert fit_shares(logits[:0], truth[:0], is_exclusive) == pytest.approx(USUAL_SHARES)
 
 
-def estimate(**odds):
+def estimate(**probabilities):
     estimator = ServingsEstimator(SimpleNamespace(channels=[{"mean": 5.7}], basis="per_serving", dish_width=4))
-    return estimator.estimate(torch.tensor([[odds.get(f"of_{choice}", 0.0) for choice in CHOICES]])).item()
+    return estimator.estimate(torch.tensor([[probabilities.get(f"of_{choice}", 0.0) for choice in CHOICES]])).item()
 
 
 def test_the_estimate_covers_near_choices_and_picks_between_far_ones():
@@ -78,7 +76,7 @@ def labels_for(grams, stated, lessons=3):
     arrays = {f"{role}_{part}": ones for role in ("title", "line", "step") for part in ("counts", "lengths")}
     arrays |= {"line_segments": 0 * ones, "line_kinds": ones, "line_amounts": np.float32(grams)}
     arrays |= {"servings": np.float32(stated), "training_rows": np.arange(count), "validation_rows": ones[:0]}
-    taught = {"lesson_labels": np.full((lessons, 1), 200.0), "lesson_grams": np.full((lessons, 4), np.nan)}
+    taught = {"food_nutriments": np.full((lessons, 1), 200.0), "food_grams": np.full((lessons, 4), np.nan)}
     vectors = Vectors([np.ones((3, 2), np.float32)], np.array([0, 3]))
     return servings_labels(Corpus(arrays), np.full(count, 500.0), vectors, taught)
 

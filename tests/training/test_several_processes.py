@@ -72,7 +72,7 @@ def train_rank(rank, port, words, folder, fault):
 
     watch(run, "write_records", "read", lambda *_: [True])
     watch(preparation, "build_corpus", "serialized", lambda *_: [True])
-    watch(RecipeModel, "encode", "encoded", lambda _, __, role, *___: [] if did["tagged"] else [role])
+    watch(RecipeModel, "encode_segments", "encoded", lambda _, __, role, *___: [] if did["tagged"] else [role])
     watch(RecipeTrainer, "compute_loss", "tagged", lambda _, __, ___, inputs: [bool((inputs["tag_labels"] >= 0).any())])
     watch(run, "train", "weights", lambda trainer, _: [trainer.model.state_dict()])
     try:

@@ -3,10 +3,9 @@ import pyarrow as pa
 import pytest
 from tiny import make_tokenizer
 
-from recipe_hf.data.splitting import MOST_VALIDATION_RECIPES, choose_validation, near_duplicate_groups
+from recipe_hf.data.dataset import SCHEMA
 from recipe_hf.data.starter.corpus import load_starter
-from recipe_hf.training.corpus import build_corpus
-from recipe_hf.training.records import SCHEMA
+from recipe_hf.training.corpus import MAX_VALIDATION_RECIPES, build_corpus, choose_validation, near_duplicate_groups
 
 
 def groups_of(recipes):
@@ -40,5 +39,5 @@ def test_a_corpus_of_large_families_still_gets_a_split():
 def test_one_huge_family_stays_in_training():
     groups = np.arange(60_000).clip(min=2000)
     held_out = choose_validation(groups, seed=0)
-    assert held_out.sum() == MOST_VALIDATION_RECIPES and not held_out[:2001].any()
+    assert held_out.sum() == MAX_VALIDATION_RECIPES and not held_out[:2001].any()
     assert (held_out != choose_validation(groups, seed=1)).any()

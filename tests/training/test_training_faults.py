@@ -56,7 +56,7 @@ def assert_ends_like(unbroken, folder, attempt, *flags):
 
 def test_a_run_killed_again_and_again_ends_like_an_unbroken_one(unbroken, folder, attempt):
     moments = [
-        (Fault("recipe_hf.model.modeling_recipe:RecipeModel.encode", 2, SIGKILL), []),
+        (Fault("recipe_hf.model.modeling_recipe:RecipeModel.encode_segments", 2, SIGKILL), []),
         (at_step(3, SIGKILL), ["stage-1/checkpoint-2"]),
         (Fault(OPTIMIZER_SAVE, 2, SIGKILL), ["stage-1/checkpoint-4"]),
         (Fault("recipe_hf.training.run:Run.note_first_figures", 1, SIGKILL), ["stage-1/checkpoint-5"]),

@@ -10,7 +10,7 @@ from runs import checkpoints_of, config_of
 from transformers import TrainingArguments
 
 from recipe_hf.cli import main
-from recipe_hf.model.errors import RecipeError
+from recipe_hf.model.records import RecipeError
 from recipe_hf.training.arguments import UNSUPPORTED, RecipeTrainingArguments
 from recipe_hf.training.trainer import RecipeTrainer
 

@@ -9,12 +9,11 @@ from runs import assert_same_weights, changed_in_encoder, config_of, record_of, 
 
 from recipe_hf.evaluation.figures import measure
 from recipe_hf.inference.loading import load_analyzer, load_model
-from recipe_hf.model.configuration_recipe import LOSSES
-from recipe_hf.model.errors import RecipeError
-from recipe_hf.model.ngrams import with_ngrams
+from recipe_hf.model.batching import with_ngrams
+from recipe_hf.model.records import RecipeError
 from recipe_hf.training.arguments import DEFAULT_ENCODER, RecipeTrainingArguments
-from recipe_hf.training.batches import Batches, Items
-from recipe_hf.training.review import MAX_DRIFT
+from recipe_hf.training.dataset import Batches, Items
+from recipe_hf.training.finishing import MAX_DRIFT
 from recipe_hf.training.run import train
 from recipe_hf.training.stages import plan_stages
 from recipe_hf.training.trainer import RecipeTrainer
@@ -82,9 +81,9 @@ def test_full_fine_tuning_trains_every_layer_on_every_recipe_each_epoch(trained,
 def test_steps_pass_through_as_many_layers_as_asked(model_dir):
     model, ids = load_model(model_dir), (np.array([7, 8, 9]), np.array([3]))
     model.config.step_layers = 1
-    assert not torch.allclose(model.encode("step", *ids), model.encode("title", *ids))
+    assert not torch.allclose(model.encode_segments("step", *ids), model.encode_segments("title", *ids))
     model.config.step_layers = 3
-    assert torch.equal(model.encode("step", *ids), model.encode("title", *ids))
+    assert torch.equal(model.encode_segments("step", *ids), model.encode_segments("title", *ids))
 
 
 def test_bf16_with_activation_checkpointing_keeps_fp32_weights(trained, encoder_dir):
@@ -137,7 +136,7 @@ def test_without_a_first_stage_the_second_does_its_work(model_dir, tmp_path):
 @pytest.mark.parametrize("flags", [(), ("--head_epochs", "0", "--learning_rate", "0.01")])
 def test_suspect_labels_and_the_tag_probe_are_those_of_the_saved_model(trained, few_recipes, flags, monkeypatch):
     probed = []
-    monkeypatch.setattr("recipe_hf.training.review.fit_tag_ground", lambda embeddings, _: probed.append(embeddings))
+    monkeypatch.setattr("recipe_hf.training.finishing.fit_tag_gate", lambda embeddings, _: probed.append(embeddings))
     recipes = [few_recipes[0] | {"nutriments": {"calories": 77_000}}, *few_recipes[1:5]]
     folder = trained(*flags, recipes=recipes)
     with open(folder / "suspect_labels.csv", encoding="utf-8-sig") as file:

@@ -25,8 +25,10 @@ def first_run(tmp_path_factory, encoder_dir, few_file):
 @pytest.fixture
 def encoded(trained, first_run, tmp_path, monkeypatch):
     """The roles that a run has to encode, given the cache of the first."""
-    cache, roles, encode = shutil.copytree(first_run / "cache", tmp_path / "cache"), set(), RecipeModel.encode
-    monkeypatch.setattr(RecipeModel, "encode", lambda self, role, *rest: roles.add(role) or encode(self, role, *rest))
+    cache, roles, encode = shutil.copytree(first_run / "cache", tmp_path / "cache"), set(), RecipeModel.encode_segments
+    monkeypatch.setattr(
+        RecipeModel, "encode_segments", lambda self, role, *rest: roles.add(role) or encode(self, role, *rest)
+    )
 
     def encoded(*flags, **options):
         trained(*HEADS_ONLY, "--cache_dir", cache, *flags, **options)
@@ -63,7 +65,7 @@ def test_other_code_reuses_nothing(encoded, tmp_path, monkeypatch):
     source = Path(inspect.getfile(RecipeModel))
     edited = shutil.copytree(source.parent, tmp_path / "edited")
     (edited / "encoder.py").write_text((edited / "encoder.py").read_text() + "# edited")
-    monkeypatch.setattr("recipe_hf.training.cache.inspect", SimpleNamespace(getfile=lambda _: edited / source.name))
+    monkeypatch.setattr("recipe_hf.training.vectors.inspect", SimpleNamespace(getfile=lambda _: edited / source.name))
     assert encoded() == {"title", "line", "step"}
 
 

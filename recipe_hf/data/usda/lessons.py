@@ -1,4 +1,4 @@
-"""What the line model learns from USDA: texts with their nutriments, density and piece weight."""
+"""Food examples, which teach the model USDA's table: texts with their nutriments, density and piece weight."""
 
 import zlib
 from collections.abc import Iterator
@@ -6,11 +6,8 @@ from itertools import chain
 from typing import NamedTuple
 
 from ...model.amounts import Kind, read_line
-from .cooks_names import Ingredient, load_ingredients
-from .descriptions import cooks_wording
-from .portions import grams_per_ml, portion_grams
 from .preparations import PIECE_PREPARATIONS, PREPARATIONS, SIZE_FACTORS, USUAL_PIECES, Preparation
-from .table import load_foods
+from .table import Ingredient, cooks_wording, grams_per_ml, load_foods, load_ingredients, portion_grams
 
 _WEIGHT_BY_RANK = {3: 8.0, 2: 3.0, 1: 1.0}
 _DERIVED_SHARE = 0.3  # of its name's weight, for a text made by rule
@@ -24,7 +21,7 @@ _NAMES_WITH_PIECES = 3
 _PIECES_THAT_FOLLOW = {"clove", "stalk", "slice", "sprig", "leaf", "sheet", "stick", "rib", "rasher", "wedge", "spear"}
 
 
-class Lesson(NamedTuple):
+class FoodExample(NamedTuple):
     text: str  # as read_line gives it
     nutriments: dict[str, float]  # per 100 g as the cook weighs it
     grams_per_ml: float | None
@@ -32,8 +29,8 @@ class Lesson(NamedTuple):
     weight: float  # how often to draw it, relative to the others
 
 
-def load_lessons() -> list[Lesson]:
-    """Lessons with distinct texts, in a fixed order. Of two with one text, the more deliberate is kept."""
+def load_lessons() -> list[FoodExample]:
+    """Examples with distinct texts, in a fixed order. Of two with one text, the more deliberate is kept."""
     ingredients = load_ingredients()
     names = [(ingredient, position) for ingredient in ingredients for position in range(len(ingredient.names))]
     drafts = chain(
@@ -43,16 +40,16 @@ def load_lessons() -> list[Lesson]:
         chain.from_iterable(_prepared(*name) for name in names),
         _from_descriptions(),
     )
-    lessons: dict[str, Lesson] = {}
-    for lesson in map(_as_read, drafts):
-        kept = lessons.setdefault(lesson.text, lesson)
-        if kept.grams_per_piece is None and kept.nutriments == lesson.nutriments:
+    examples: dict[str, FoodExample] = {}
+    for example in map(_as_read, drafts):
+        kept = examples.setdefault(example.text, example)
+        if kept.grams_per_piece is None and kept.nutriments == example.nutriments:
             # The reader gives "canned peas" and "1 can peas" one text.
-            lessons[lesson.text] = kept._replace(grams_per_piece=lesson.grams_per_piece)
-    return list(lessons.values())
+            examples[example.text] = kept._replace(grams_per_piece=example.grams_per_piece)
+    return list(examples.values())
 
 
-def _as_read(draft: Lesson) -> Lesson:
+def _as_read(draft: FoodExample) -> FoodExample:
     if draft.grams_per_piece is None:
         return draft._replace(text=read_line(f"1 cup {draft.text}").text)
     line = read_line(f"1 {draft.text}")
@@ -60,13 +57,13 @@ def _as_read(draft: Lesson) -> Lesson:
     return draft._replace(text=line.text, grams_per_piece=draft.grams_per_piece if line.kind is Kind.COUNT else None)
 
 
-def _named(ingredient: Ingredient, position: int) -> Lesson:
+def _named(ingredient: Ingredient, position: int) -> FoodExample:
     weight = _WEIGHT_BY_RANK[ingredient.rank] / (1 + position) ** 0.5
     name = ingredient.names[position]
-    return Lesson(name, ingredient.nutriments, ingredient.grams_per_ml, ingredient.grams_per_piece, weight)
+    return FoodExample(name, ingredient.nutriments, ingredient.grams_per_ml, ingredient.grams_per_piece, weight)
 
 
-def _in_pieces(ingredient: Ingredient, position: int) -> Iterator[Lesson]:
+def _in_pieces(ingredient: Ingredient, position: int) -> Iterator[FoodExample]:
     if position >= min(ingredient.rank + 1, _NAMES_WITH_PIECES):
         return
     named = _named(ingredient, position)
@@ -81,14 +78,14 @@ def _in_pieces(ingredient: Ingredient, position: int) -> Iterator[Lesson]:
                 yield from (_apply(each, piece) for each in PIECE_PREPARATIONS.get(word, []))
 
 
-def _cooked(ingredient: Ingredient, position: int) -> Iterator[Lesson]:
+def _cooked(ingredient: Ingredient, position: int) -> Iterator[FoodExample]:
     named = _named(ingredient, position)
     if ingredient.form in ("grain", "pulse") and not named.text.startswith(("dry", "dried", "uncooked", "raw")):
         nutriments = {name: value * _DRY_SHARE for name, value in named.nutriments.items()}
-        yield Lesson(f"cooked {named.text}", nutriments, _COOKED_GRAMS_PER_ML, None, named.weight)
+        yield FoodExample(f"cooked {named.text}", nutriments, _COOKED_GRAMS_PER_ML, None, named.weight)
 
 
-def _prepared(ingredient: Ingredient, position: int) -> Iterator[Lesson]:
+def _prepared(ingredient: Ingredient, position: int) -> Iterator[FoodExample]:
     named = _named(ingredient, position)
     said = set(named.text.split())
     suitable = [
@@ -103,30 +100,30 @@ def _prepared(ingredient: Ingredient, position: int) -> Iterator[Lesson]:
     if position == 0 and ingredient.rank > 1:
         suitable.sort(key=lambda preparation: preparation.template not in _COMMONEST_PREPARATIONS)
     for preparation in suitable[:count]:
-        lesson = _apply(preparation, named)
+        example = _apply(preparation, named)
         if preparation.size and ingredient.has_usda_sizes:
             grams = portion_grams(ingredient.food, preparation.size)
-            lesson = lesson._replace(grams_per_piece=grams or lesson.grams_per_piece)
-        yield lesson
+            example = example._replace(grams_per_piece=grams or example.grams_per_piece)
+        yield example
 
 
-def _apply(preparation: Preparation, lesson: Lesson) -> Lesson:
+def _apply(preparation: Preparation, example: FoodExample) -> FoodExample:
     size_factor = SIZE_FACTORS[preparation.size] if preparation.size else 1.0
-    return Lesson(
-        preparation.template.format(lesson.text),
-        lesson.nutriments,
-        lesson.grams_per_ml and lesson.grams_per_ml * preparation.density_factor,
-        lesson.grams_per_piece and lesson.grams_per_piece * size_factor,
-        lesson.weight * _DERIVED_SHARE,
+    return FoodExample(
+        preparation.template.format(example.text),
+        example.nutriments,
+        example.grams_per_ml and example.grams_per_ml * preparation.density_factor,
+        example.grams_per_piece and example.grams_per_piece * size_factor,
+        example.weight * _DERIVED_SHARE,
     )
 
 
-def _from_descriptions() -> Iterator[Lesson]:
+def _from_descriptions() -> Iterator[FoodExample]:
     seen = set()
     for food in load_foods().values():
         wording = cooks_wording(food)
         if wording and wording not in seen:
             seen.add(wording)
-            yield Lesson(
+            yield FoodExample(
                 wording, dict(food.nutriments), grams_per_ml(food), portion_grams(food, "medium"), _USDA_WEIGHT
             )

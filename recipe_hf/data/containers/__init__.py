@@ -1,1 +1,0 @@
-"""Bytes to rows. Libraries decode and parse; what a row means is left to the layouts."""

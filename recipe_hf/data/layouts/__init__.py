@@ -1,1 +1,0 @@
-"""What is particular to each well-known data set and app, one module each."""
