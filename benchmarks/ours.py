@@ -36,8 +36,5 @@ class Ours:
         return load_analyzer(str(self.folder))
 
     def predict(self, recipes: Sequence[Mapping[str, Any]]) -> tuple[list[Prediction], np.ndarray]:
-        predictions, embeddings = [], []
-        for chunk in self.analyzer.chunks(recipes):
-            predictions += self.analyzer.decode(chunk)
-            embeddings.append(chunk.outputs["z_final"])
-        return predictions, np.concatenate(embeddings)
+        predictions = self.analyzer.predict(recipes, z_final=True)
+        return predictions, np.array([prediction.pop("z_final") for prediction in predictions])

@@ -16,6 +16,7 @@ from scipy.special import expit, softmax
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import average_precision_score
+from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AutoModel, AutoTokenizer, Trainer, TrainingArguments, set_seed
@@ -90,10 +91,9 @@ def fit_head(features: Any, values: np.ndarray, penalty: float, is_real: bool) -
     if is_real:
         head = Ridge(penalty, tol=1e-3)
     else:
-        is_wide = sparse.issparse(features)
-        head = LogisticRegression(C=10 / penalty, solver="liblinear", dual=is_wide, random_state=0)
-        head.tol = 0.1 if is_wide else 1e-3  # the two solvers measure it differently
-    head.fit(features, values)
+        head = LogisticRegression(alpha=penalty / 10, solver="newton-cg")
+    with threadpool_limits(1, "blas"):  # its vectors are too short to share out
+        head.fit(features, values)
     return np.ravel(head.coef_), np.ravel(head.intercept_)[0]
 
 

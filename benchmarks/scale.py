@@ -39,19 +39,19 @@ SAMPLING_SECONDS = 0.02
 # Each function by the name under which its caller finds it.
 PHASES = {
     "train": {
-        "recipe_hf.training.run.write_records": "reading",
+        "recipe_hf.training.run.load_recipes": "reading",
         "recipe_hf.training.dataset.build_corpus": "serializing and splitting",
         "recipe_hf.training.corpus.near_duplicate_groups": "of which near-duplicates",
         "recipe_hf.training.dataset.Labels": "labels",
-        "recipe_hf.training.dataset.choose_bag_rows": "vocabulary",
+        "recipe_hf.training.dataset.fit_vocabulary": "vocabulary",
         "recipe_hf.training.dataset.cache_vectors": "encoding",
         "recipe_hf.training.dataset.build_summaries": "summaries",
-        "recipe_hf.training.trainer.RecipeTrainer.run": "the steps of both stages",
-        "recipe_hf.training.run.review_labels": "review of the labels",
-        "recipe_hf.training.run.Run.finish": "calibration, report and saving",
+        "recipe_hf.training.trainer.RecipeTrainer.train_stage": "the steps of both stages",
+        "recipe_hf.training.finishing.review_labels": "of which the review of the labels",
+        "recipe_hf.training.trainer.finish": "review, calibration, report and saving",
     },
     "evaluate": {
-        "recipe_hf.commands.evaluate.metrics_of": "figures",
+        "recipe_hf.commands.evaluate.metrics_of": "metrics",
         "recipe_hf.evaluation.report.render_report": "report",
     },
 }

@@ -36,7 +36,7 @@ def default_run(setting: Setting) -> Iterator[Race]:
 
 
 def fine_tuning(setting: Setting) -> Iterator[Race]:
-    """Stage two alone. Its time includes USDA's lessons and the last checkpoint."""
+    """Stage two alone. Its time includes USDA's food examples, the validation losses and the last checkpoint."""
     recipes = sample(setting.train, setting.flags.finetune_recipes)
     validation_file = setting.as_file(setting.test[:VALIDATION_RECIPES], "validation")
     for step_layers, words, target in ((None, "", 3.5), ("all", ", steps through all", 2)):
@@ -56,7 +56,8 @@ def fine_tuning(setting: Setting) -> Iterator[Race]:
         with redirect_stdout(sys.stderr):
             trainer = train(arguments, recipes)
         assert trainer
-        ours = trainer.state.log_history[-1]["train_runtime"] / (trainer.stage.steps * trainer.stage.batch_size)
+        batch = min(arguments.per_device_train_batch_size or 0, len(recipes))
+        ours = trainer.state.log_history[-1]["train_runtime"] / (trainer.state.global_step * batch)
         yield Race(f"Fine-tuning every layer{words}, for each recipe", peer_seconds(setting), ours, target)
     setting.notes.append(
         "In fine-tuning each side has its defaults: the peer's encoder has dropout, and ours has none."

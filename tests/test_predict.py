@@ -11,7 +11,7 @@ from tiny import write_jsonl
 
 from recipe_hf.cli import main
 from recipe_hf.inference.loading import load_analyzer, load_model
-from recipe_hf.model import analyzer, packing
+from recipe_hf.model import analyzer, kernels
 
 
 def run(*words):
@@ -116,7 +116,7 @@ def test_an_unrecognised_ingredients_column_is_pointed_out(model_dir, tmp_path, 
 
 def test_packed_weights_follow_the_model(model_dir, recipes, monkeypatch):
     torch.manual_seed(0)
-    monkeypatch.setattr(packing, "MIN_WEIGHTS", 1)
+    monkeypatch.setattr(kernels, "MIN_WEIGHTS", 1)
     model = load_model(model_dir)
     kept = model.analyzer()
     before = kept.embed(recipes)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from test_amounts import lines_run
 
+from recipe_hf.export.folder import NOT_IN_FORMAT_1
 from recipe_hf.inference.loading import load_analyzer
 from recipe_hf.model.analyzer import CASES, UNCERTAINTY_FEATURES, decode
 from recipe_hf.model.batching import serialize
@@ -199,6 +200,7 @@ def predict(*arguments, basis="per_serving", **fields):
         **dict.fromkeys(["z_final", "tag_logits", "category_logits"], np.zeros((1, 0))),
     }
     config = SimpleNamespace(
+        **NOT_IN_FORMAT_1,
         nutriment_names=NAMES,
         tag_names=[],
         category_names=[],

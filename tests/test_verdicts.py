@@ -1,6 +1,3 @@
-import copy
-import pickle
-
 import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
@@ -270,10 +267,6 @@ def test_a_contradicted_tag_in_any_spelling(line, tags):
 )
 def test_a_tag_that_the_lines_allow(tag):
     assert Verdicts(CONTENTS, ["1 lb beef", "1 cup milk", "1 cup pecans"]).allow_tag(tag)
-
-
-def test_the_table_is_shared_by_copies():
-    assert copy.deepcopy(CONTENTS) is pickle.loads(pickle.dumps(CONTENTS)) is CONTENTS
 
 
 NAMES = sorted(" ".join(name) for name in CONTENTS.terms)

@@ -116,7 +116,7 @@ def run_evaluate(arguments: argparse.Namespace) -> None:
             from ..evaluation.report import render_report  # matplotlib takes a second to import
 
             draw = random.Random(0).random  # a sample in bounded memory
-            fitted = training and heapq.nlargest(MAX_BASELINE_RECIPES, filter(has_text, training), key=lambda _: draw())
+            fitted = heapq.nlargest(MAX_BASELINE_RECIPES, filter(has_text, training or ()), key=lambda _: draw())
             baselines = baseline_metrics(config, fitted, [recipe for recipe, _ in comparison.sample])
 
             subject = f"{model.resolve().name} on {names_of(reader)}: {subject}"

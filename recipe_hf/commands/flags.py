@@ -4,14 +4,13 @@ import argparse
 import sys
 from collections.abc import Iterator
 from dataclasses import fields
+from typing import Any
 
 from tqdm import tqdm
 
 from ..data.findings import NO_INGREDIENTS, NO_TEXT, Findings, counted, listed
 from ..data.options import BASES, DECIMAL_MARKS, FORMATS, ReadOptions, printable
 from ..data.reading import RecipeReader
-from ..inference.loading import load_analyzer
-from ..model.analyzer import Analyzer
 from ..model.records import Recipe, has_text
 
 # --- The flags of every command that reads recipes.
@@ -72,7 +71,9 @@ def add_model_and_files(parser: argparse.ArgumentParser) -> None:
     add_reading_flags(parser)
 
 
-def open_analyzer(arguments: argparse.Namespace) -> Analyzer:
+def open_analyzer(arguments: argparse.Namespace) -> Any:
+    from ..inference.loading import load_analyzer  # `convert` starts without numpy
+
     return load_analyzer(arguments.model, revision=arguments.revision, device=arguments.device)
 
 

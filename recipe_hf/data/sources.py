@@ -271,7 +271,9 @@ def check_access(name: str, revision: str | None, token: str | None) -> None:
     from huggingface_hub import errors, get_hf_file_metadata, hf_hub_url
 
     with suppress(errors.EntryNotFoundError), explaining_hub_errors(name, "data set"):
-        get_hf_file_metadata(hf_hub_url(name, "README.md", repo_type="dataset", revision=revision), token=token)
+        get_hf_file_metadata(
+            hf_hub_url(name, "README.md", repo_type="dataset", revision=revision), token=token, timeout=10
+        )
 
 
 def loaded(name: str, loader: str, failure: str, /, **options: Any) -> Callable[[Context], Iterator[Row]]:

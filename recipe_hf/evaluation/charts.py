@@ -109,7 +109,7 @@ def number_chart(title: str, summary: str, values: np.ndarray) -> Markup:
     figure = Figure((3.7, 3.7))
     axes, ends = figure.add_axes((0.17, 0.12, 0.78, 0.75)), [values.min(), values.max()]
     axes.plot(ends, ends, color=ORANGE, linewidth=0.7)
-    axes.scatter(*values, s=10, color=BLUE, alpha=0.5, linewidths=0, rasterized=True)
+    axes.scatter(values[0], values[1], 10, color=BLUE, alpha=0.5, linewidths=0, rasterized=True)
     return finish_scatter(figure, title, summary)
 
 

@@ -49,7 +49,7 @@ def score_model(model: RecipeModel, recipes: Any) -> dict[str, float]:
     kinds = target_kinds(recipes) | {target["name"]: target["kind"] for target in config.targets}
     reader = RecipeReader(recipes, ReadOptions(targets=kinds))
     losses, comparison = MeanLosses(model), Comparison(config.label_map)
-    for chunk in analyzer.chunks(filter(has_text, reader)):
+    for chunk in analyzer.chunks(recipe for recipe in reader if has_text(recipe)):
         if reader.basis not in (None, config.basis):
             raise RecipeError(f"The model predicts nutriments {config.basis}, but these are {reader.basis}.")
         losses.add(chunk.table | labels_of(chunk.recipes, config, model.processor.readers))

@@ -156,8 +156,8 @@ def normalised(vectors: Tensor) -> Tensor:
 
 def log_features(config: RecipeConfig, **values: Tensor) -> Tensor:
     """(rows, len(values))"""
-    settings = ((each, *config.log_features[name]) for name, each in values.items())
-    return torch.stack([((each + offset).log() - centre) / scale for each, offset, centre, scale in settings], 1)
+    settings = zip(values.values(), map(config.log_features.__getitem__, values), strict=True)
+    return torch.stack([((each + offset).log() - centre) / scale for each, (offset, centre, scale) in settings], 1)
 
 
 def soft_clip(values: Tensor, limit: float) -> Tensor:

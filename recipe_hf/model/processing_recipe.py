@@ -13,7 +13,7 @@ from transformers import BatchFeature, Pipeline, PreTrainedTokenizerFast, Proces
 
 from .analyzer import Prediction
 from .batching import Table, Target, build_table, serialize_all, target_key, targets_of, with_ngrams
-from .configuration_recipe import RecipeConfig
+from .configuration_recipe import RecipeConfig  # it refuses an old transformers in plain words
 from .pasted import RecipeLike, as_iterable, as_mapping
 from .records import RecipeError, is_unknown, plain, read_list, split_tags
 from .saving import HUB_OPTIONS, TOKENIZER_FILES, complete_code, find_file, hub_options, upload, upload_options

@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import numpy as np
-import safetensors.torch
 import yaml
 from huggingface_hub import CommitInfo, CommitOperationAdd, CommitOperationDelete, HfApi
 from safetensors import SafetensorError
@@ -104,13 +103,16 @@ def checksum_key(tensors: Mapping[str, Any]) -> str:
 
 def add_checksums(path: Path, tokenizer: Any) -> None:
     """transformers takes no metadata for the files that it writes, so this writes the file again."""
-    size, mode = tokenizer.get_vocab_size(), path.stat().st_mode
     with path.open("rb") as file:
         metadata, tensors = read_header(file)
-        metadata[checksum_key(tensors)] = checksum(file)
+        size, data = tokenizer.get_vocab_size(), file.read()
+    metadata[checksum_key(tensors)] = str(zlib.crc32(data))
     metadata |= {"vocabulary_size": str(size), "vocabulary_crc32": vocabulary_checksum(tokenizer, size)}
-    safetensors.torch.save_file(safetensors.torch.load(path.read_bytes()), path, metadata)
-    path.chmod(mode)
+    header = json.dumps({"__metadata__": metadata, **tensors}, separators=(",", ":")).encode()
+    header += b" " * (-len(header) % 8)
+    path.unlink()  # safetensors made it private, whatever the umask
+    with path.open("wb") as target:
+        target.writelines([len(header).to_bytes(8, "little"), header, data])
 
 
 def ends_in_zeroed_matrix(file: BinaryIO, tensors: Mapping[str, Any], tokens: int) -> bool:

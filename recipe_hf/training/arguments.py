@@ -3,7 +3,7 @@
 import math
 import os
 from dataclasses import MISSING, dataclass, field, fields, make_dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from transformers import TrainingArguments
@@ -79,9 +79,10 @@ def weight_flag(objective: Objective) -> tuple[str, Any, Any]:
     return f"{objective.name}_weight", float | None if default else float, setting(objective.weight, help)
 
 
-WithLossWeights: Any = make_dataclass(
-    "WithLossWeights", list(map(weight_flag, OBJECTIVES)), bases=(TrainingArguments,), module=__name__
-)
+if TYPE_CHECKING:
+    WithLossWeights = TrainingArguments
+else:
+    WithLossWeights = make_dataclass("WithLossWeights", map(weight_flag, OBJECTIVES), bases=(TrainingArguments,))
 
 
 @dataclass
@@ -116,23 +117,23 @@ class RecipeTrainingArguments(WithLossWeights):
 
     head_epochs: float | None = setting(None, "Passes in stage one. Default: from the size of the corpus.")
     head_learning_rate: float | None = setting(None, "Of the new layers. Default: 3e-3, or 5e-4 where trained.")
-    num_train_epochs: float | None = setting(None, "Passes in stage two. Default: a short fixed schedule.")
+    num_train_epochs: float | None = setting(None, "Passes in stage two. Default: a short fixed schedule.")  # type: ignore[assignment]
     learning_rate: float = setting(2e-5, "Of the encoder, in stage two.")
     max_steps: int = setting(-1, "The most optimizer steps in each stage.")
-    per_device_train_batch_size: int | None = setting(None, "Recipes. Default: from the size of the corpus.")
+    per_device_train_batch_size: int | None = setting(None, "Recipes. Default: from the size of the corpus.")  # type: ignore[assignment]
     per_device_eval_batch_size: int = setting(512, "Recipes.")
     warmup_steps: float = setting(0.05, "In each stage: a number of steps, or a share below 1.")
     weight_decay: float = setting(0.15, "AdamW's.")
     adam_beta2: float = setting(0.99, "AdamW's.")
-    bf16: bool | None = setting(None, "Default: on a GPU that has it.", nargs="?", const=True)
+    bf16: bool | None = setting(None, "Default: on a GPU that has it.", nargs="?", const=True)  # type: ignore[assignment]
 
     target_weights: str | None = setting(None, "Of further heads' losses: 'cuisine=3,rating=0.5'. Default: by kind.")
     outlier_threshold: float = setting(
         RecipeConfig.outlier_threshold, "Huber's delta for the nutriments, in standard deviations."
     )
 
-    logging_steps: float | None = setting(None, "Default: 30 times a stage.")
-    save_steps: float | None = setting(None, "Default: 4 times a stage, and at least every 500 steps.")
+    logging_steps: float | None = setting(None, "Default: 30 times a stage.")  # type: ignore[assignment]
+    save_steps: float | None = setting(None, "Default: 4 times a stage, and at least every 500 steps.")  # type: ignore[assignment]
     save_total_limit: int | None = setting(1, "Checkpoints kept for each stage.")
     logging_nan_inf_filter: bool = setting(False, "A non-finite loss stops the run.")
     remove_unused_columns: bool = setting(False, "The processor reads the columns.")
@@ -214,7 +215,7 @@ class RecipeTrainingArguments(WithLossWeights):
 
     @property
     def is_grounded(self) -> bool:
-        return self.grounding_weight != 0
+        return self.loss_weights["grounding"] != 0
 
     def affecting_weights(self) -> dict[str, str]:
         """The settings that a resumed run must share with the broken one. None of them is a path or a secret."""

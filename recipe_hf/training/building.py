@@ -190,12 +190,11 @@ def describe_labels(
     records: pa.Table, kinds: Mapping[str, str], basis: str, label_map: LabelMap, min_count: int, old: Any
 ) -> dict[str, Any]:
     """The config's fields for the labels of `records`. `old` is the config of a warm start."""
-    known = {target.name: target.labels.names for target in targets_of(old)} if old else {}
     old_numbers = {each["name"]: each for each in old.targets if each["kind"] == "number"} if old else {}
 
     def names_of(head: str) -> list[str]:
         counts = label_counts(column_of(records, head))
-        return choose_labels(head, counts, label_map.get(head, {}), min_count, known.get(head, ()))
+        return choose_labels(head, counts, label_map.get(head, {}), min_count)
 
     targets = []
     for name, kind in kinds.items():

@@ -1,7 +1,7 @@
 """A corpus's labels: choosing their names and scales, masking what cannot be true, and giving them as arrays."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -76,12 +76,10 @@ def read_label_map(given: Mapping[str, Any] | str | Path, kinds: Mapping[str, st
     return label_map
 
 
-def choose_labels(
-    head: str, counts: Counter[str], label_map: Mapping[str, str | None], min_count: int, known: Iterable[str]
-) -> list[str]:
-    """One name for each label: the map's, or else that of a model which `known` come from, or else the commonest."""
+def choose_labels(head: str, counts: Counter[str], label_map: Mapping[str, str | None], min_count: int) -> list[str]:
+    """One name for each label: the map's, or else its commonest spelling."""
     index, chosen = LabelIndex((), label_map), {label.casefold(): label for label in label_map.values() if label}
-    names = {label_key(name): name for name in [*known, *chosen.values()]}
+    names = {label_key(name): name for name in chosen.values()}
     groups = defaultdict[str, Counter[str]](Counter)
     for spelling, count in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
         if (label := index.mapped(spelling)) is not None:

@@ -3,7 +3,8 @@
 They err where the pooled vectors do not, so the blend beats both. Trained along with the heads, they overfit instead.
 """
 
-from typing import NamedTuple
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, logit, softmax
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
 from torch import nn
 
 from ..model.batching import ROLES, Table, recipe_ngrams, targets_of
@@ -56,16 +58,16 @@ class Examples:
         scales /= np.sqrt(self.recipes @ scales**2 / has.shape[0]) or 1
         features = sparse.csr_array((scales[has.indices], has.indices, has.indptr), has.shape)
         weights = np.zeros((2, len(scales) + 1))
-        weights[0] = regress(features, truth, alpha=BROAD_PENALTY) * np.append(scales, 1)
+        weights[0] = regress(features, truth, alpha=BROAD_PENALTY, tol=3e-4) * np.append(scales, 1)
 
         kept = np.argsort(-np.abs(weights[0, :-1]) * np.sqrt(self.recipes), kind="stable")[:NARROW_NGRAMS]
         features = self.by_ngram[:, kept] @ sparse.diags_array(self.rarity[kept])
-        narrow = regress(features, truth, alpha=NARROW_PENALTY, l1_ratio=1)
+        narrow = regress(features, truth, alpha=NARROW_PENALTY, l1_ratio=1, solver="newton-cd-gram", tol=3e-3)
         weights[1, np.append(kept, -1)] = narrow * np.append(self.rarity[kept], 1)
         return weights
 
 
-def regress(features: sparse.sparray, truth: np.ndarray, **settings: float) -> np.ndarray:
+def regress(features: sparse.sparray, truth: np.ndarray, **settings: Any) -> np.ndarray:
     """Weights, then the intercept. A rare label's examples count for more, or the penalty would flatten it."""
     boost = max(1 / truth.mean() - 1, 1) ** 0.5
     regression = LogisticRegression(class_weight={0: 1, 1: boost}, **settings)
@@ -190,12 +192,14 @@ def add_ngram_classifier(
         if not len(own):
             continue
         examples, known_truth = Examples(has[known], slots // config.ngram_slots), truth[target.name][known]
-        shown = progress("Fitting n-grams", quiet, iterable=own, leave=False)
-        fitted = np.array([examples.fit(known_truth[:, label]) for label in shown])  # (labels, 2, n-grams + 1)
+        # A thread for each label, since the solvers' vectors are too short to share out.
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool, threadpool_limits(1, "blas"):
+            each = pool.map(examples.fit, known_truth.T[own])
+            fitted = np.array([*progress("Fitting n-grams", quiet, iterable=each, total=len(own), leave=False)])
         # Categories compete, so the rare ones are blended too, with how rare they are.
         blended = np.arange(known_truth.shape[1]) if is_exclusive else own
         intercepts = np.tile(logit((known_truth.sum(0) + 1.0) / (len(known_truth) + 2))[:, None], 2)
-        intercepts[own] = fitted[:, :, -1]
+        intercepts[own] = fitted[:, :, -1]  # of (labels, 2, n-grams + 1)
 
         shares = USUAL_SHARES
         if outputs:
@@ -206,7 +210,9 @@ def add_ngram_classifier(
             blends[target.output_key] = Blend(blended, logits, held_out_truth, is_exclusive)
             shares = blends[target.output_key].shares(np.ones(len(logits), bool))
         columns, free = free[: len(own)], free[len(own) :]
-        bag.weight[bag_rows[slots, None], columns] = torch.tensor(shares[1:] @ fitted[:, :, :-1]).T.float()
+        bag.weight[torch.tensor(bag_rows[slots, None]), torch.tensor(columns)] = torch.tensor(
+            shares[1:] @ fitted[:, :, :-1]
+        ).T.float()
         blend(layers[target.name], blended, shares[0], intercepts[blended] @ shares[1:])
         layers[target.name].weight[own, first_column + columns] = 1
 

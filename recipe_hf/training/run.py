@@ -6,7 +6,7 @@ from typing import Any
 from datasets import Dataset
 
 from ..data.dataset import load_recipes, open_recipes
-from ..data.options import ReadOptions
+from ..data.options import ReadOptions, read_pairs
 from ..data.starter.corpus import load_starter
 from .arguments import RecipeTrainingArguments
 from .building import build_model
@@ -27,7 +27,7 @@ def train(
     if arguments.push_to_hub:
         on_main(lambda: check_can_push(arguments))
     options = options or ReadOptions()
-    options = replace(options, targets=arguments.targets or options.targets)
+    options = replace(options, targets=read_pairs("targets", arguments.targets) or options.targets)
     is_starter = recipes is None and not arguments.train_file
     with using_cores(arguments.threads), open_output(arguments.output_dir) as output:
 

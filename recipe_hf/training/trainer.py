@@ -314,7 +314,7 @@ class RecipeTrainer(Trainer):
             self.become_finished(output)
         self.held_out = data.labels.without_masked(records, data.corpus.validation_rows)
         steps = sum(max(entry["step"] for entry in history if entry["stage"] == stage.number) for stage in stages)
-        return TrainOutput(steps, losses[-1]["loss"] if losses else math.nan, metrics)
+        return TrainOutput(int(steps), losses[-1]["loss"] if losses else math.nan, metrics)
 
     def merge_adapters(self) -> None:
         if self.peft_model:
@@ -341,9 +341,10 @@ class RecipeTrainer(Trainer):
         parts = arguments.world_size * arguments.gradient_accumulation_steps
         self.batches = StageBatches(data, stage, parts, arguments.split_seed, hides_text=arguments.dropout > 0)
         self.args = stage_arguments(arguments, stage, folder)
+        folder.mkdir(exist_ok=True)
         self._train_batch_size = self.args.train_batch_size
         self.loss_totals = torch.zeros(len(self.model.objectives), device=arguments.device)
-        self.parts_in_totals = self.validations = 0
+        self.parts_in_totals = 0
         set_seed(arguments.seed)
         with noting_signals() as signals, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated")  # accelerate's to mend
@@ -442,8 +443,9 @@ class RecipeTrainer(Trainer):
             logs |= {f"{name}_loss": value for name, value in self.mean_losses().items()}
             self.loss_totals.zero_()
             self.parts_in_totals = 0
-            if (due := VALIDATIONS_PER_STAGE * self.state.global_step // self.state.max_steps) > self.validations:
-                self.validations, losses = due, self.validation(RECIPES_FOR_VALIDATION_LOSS).losses()
+            step, period = self.state.global_step, math.ceil(self.state.max_steps / VALIDATIONS_PER_STAGE)
+            if step % period < self.state.logging_steps or step == self.state.max_steps:
+                losses = self.validation(RECIPES_FOR_VALIDATION_LOSS).losses()
                 logs |= {f"validation_{name}": value for name, value in losses.items()}
         super().log(logs, start_time)
 
@@ -456,7 +458,7 @@ class RecipeTrainer(Trainer):
         self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"
     ) -> dict[str, float]:
         """The losses and metrics on `eval_dataset`, or on the trainer's own, or else on the validation recipes."""
-        dataset = self.eval_dataset if eval_dataset is None else eval_dataset
+        dataset: Any = self.eval_dataset if eval_dataset is None else eval_dataset
         if isinstance(dataset, str) and isinstance(self.eval_dataset, Mapping) and dataset in self.eval_dataset:
             dataset = self.eval_dataset[dataset]
         if isinstance(dataset, Mapping) and all(hasattr(each, "with_format") for each in dataset.values()):

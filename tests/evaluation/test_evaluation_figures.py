@@ -62,10 +62,10 @@ def test_other_letter_cases_match_and_unknown_labels_are_said():
     assert compared.notes() == [
         "Rows left out for having no text: 1.",
         "Nutriments that the model does not know are left out: 'zinc_mg' (5).",
-        "Nutriments matched in another letter case: 'Umami' as 'umami'.",
+        "Nutriments matched under another spelling: 'Umami' as 'umami'.",
         "Tags that the model does not know are left out: 'x' (5).",
         "Categories that the model does not know count as missed: 'tapas' (1).",
-        "Categories matched in another letter case: 'SOUP' as 'Soup', 'main' as 'Main'.",
+        "Categories matched under another spelling: 'SOUP' as 'Soup', 'main' as 'Main'.",
     ]
 
 
@@ -117,7 +117,7 @@ def test_the_table_shows_names_as_text(capsys):
     }
     print_metrics(columns, "[red]Title")
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
-    assert {"[red]Title", "Figure Stage 1 Stage 2", "Calories: mean absolute error (kcal) 31.3 1,234"} <= set(lines)
+    assert {"[red]Title", "Metric Stage 1 Stage 2", "Calories: mean absolute error (kcal) 31.3 1,234"} <= set(lines)
     assert "[/b]\\x1b: mean absolute error 0.500" in lines
 
 
@@ -133,7 +133,7 @@ def test_a_small_split_estimates_the_mean_average_precision_of_a_large_one():
     scores = 1.5 * truth + random.normal(size=truth.shape)
 
     def mean_over(splits, **options):
-        found = (TagQuality.figures(None, scores[rows], truth[rows], truth[rows], **options) for rows in splits)
+        found = (TagQuality.scores(None, scores[rows], truth[rows], truth[rows], **options) for rows in splits)
         return np.mean([figures["map"] for figures in found])
 
     small, large = np.arange(1000).reshape(-1, 40), mean_over([slice(None)])

@@ -4,14 +4,17 @@ from bs4 import BeautifulSoup
 from evaluation_samples import history, made_up, prediction, recipe
 
 from recipe_hf.evaluation import charts, report
+from recipe_hf.evaluation.baselines import Baselines
 from recipe_hf.evaluation.comparison import Comparison
+from recipe_hf.evaluation.figures import metrics_of
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 PARTS = ("nutriments", "tags", "categories", "losses", "map", "errors")
 
 
-def page_of(tmp_path, *arguments):
-    report.write_report(tmp_path / "report.html", *arguments)
+def page_of(tmp_path, recipes, predictions, embeddings, history):
+    compared = Comparison().add(recipes, predictions, embeddings)
+    report.write_report(tmp_path / "report.html", compared, "per_serving", metrics_of(compared), Baselines({}), history)
     return BeautifulSoup((tmp_path / "report.html").read_text(encoding="utf-8"), "html.parser")
 
 

@@ -16,7 +16,7 @@ def test_one_look_up_for_all_blocks_gives_the_same_vectors_and_gradients(model_t
     encoder = encoding.first_layers(encoding.auto_class_for(model_type).from_config(config).eval(), 2)
     lengths = np.array([300, 90, 85, 5, 4, 0])
     ids = np.random.default_rng(0).integers(4, 50, lengths.sum())
-    reading = SimpleNamespace(prefix_ids=[2], suffix_ids=[3], window=128, pad_id=1)
+    reading = SimpleNamespace(pooling="mean", prefix_ids=[2], suffix_ids=[3], window=128, pad_id=1)
 
     def results():
         vectors = encoding.encode_segments(encoder, ids, lengths, reading)
@@ -34,7 +34,7 @@ def test_few_segments_in_one_row_get_the_vectors_of_blocks(attention, monkeypatc
     encoder = encoding.auto_class_for("bert").from_config(config, attn_implementation=attention).eval()
     lengths = np.array([5, 150, 0, 40, 4])
     ids = np.random.default_rng(0).integers(4, 50, lengths.sum())
-    reading = SimpleNamespace(prefix_ids=[2], suffix_ids=[3], window=128, pad_id=1)
+    reading = SimpleNamespace(pooling="mean", prefix_ids=[2], suffix_ids=[3], window=128, pad_id=1)
     rows = []
     encoder.register_forward_hook(lambda _, __, outputs: rows.append(len(outputs.last_hidden_state)))
     in_a_row = encoding.encode_segments(encoder, ids, lengths, reading)

@@ -92,7 +92,7 @@ def test_commands_run_an_export_without_torch(export_dir, recipes, tmp_path):
 
 def test_an_export_holds_no_local_path(export_dir, tmp_path_factory):
     for content in contents(export_dir).values():
-        for path in (tmp_path_factory.getbasetemp(), exporting.__file__.rpartition("inference")[0], sys.prefix):
+        for path in (tmp_path_factory.getbasetemp(), exporting.__file__.rpartition("recipe_hf")[0], sys.prefix):
             assert str(path).encode() not in content
 
 

@@ -30,7 +30,7 @@ def test_each_encoder_is_traced_for_any_shape_and_quantized(model_type, tmp_path
         ids, mask = np.random.default_rng(0).integers(2, 50, shape), np.ones(shape, np.int64)
         mask[1:, 2:] = 0
         inputs = {"input_ids": ids, "attention_mask": mask}
-        expected = encode_block(encoder, torch.from_numpy(ids), torch.from_numpy(mask)).detach().numpy()
+        expected = encode_block(encoder, "mean", torch.from_numpy(ids), torch.from_numpy(mask)).detach().numpy()
         np.testing.assert_allclose(exact.run(None, inputs)[0], expected, atol=1e-5)
         (means,) = rough.run(None, inputs)
         assert 1e-6 < np.linalg.norm(means - expected) / np.linalg.norm(expected) < 0.05

@@ -137,7 +137,7 @@ def test_a_figure_edited_on_the_hub_stays_and_is_reported(cards):
 
 
 def test_figures_deleted_on_the_hub_do_not_come_back_as_loose_rows(cards):
-    before, _, rest = cards[0].partition("## Figures")
+    before, _, rest = cards[0].partition("## Metrics")
     merged, _ = merge_cards(before + rest[rest.index("## Limits") :], cards[1])
     assert "2,222 recipes" in merged and not re.search(r"\| (22\.2|0\.200|0\.500) \|", merged)
 

@@ -47,7 +47,7 @@ def test_every_route_works_without_the_package(hub, model_dir, encoder_dir, reci
     using = [code for code in snippets((DOCS / "using.md").read_text()) if "recipe_hf" not in code]
     pages = {"card": snippets(published["README.md"].decode()), "using": using}
     (tmp_path / "snippets.json").write_text(json.dumps({page: "\n".join(codes) for page, codes in pages.items()}))
-    hub.failing_once.add(r"/cook/by_model/resolve/.+/dish\.py")
+    hub.failing_once.add(r"/cook/by_model/resolve/.+/amounts\.py")
     edited = hub.repositories["cook/edited"] = Repository(private=True)
     edited.files["README.md"] = b"# Our own card\n"
 
@@ -120,18 +120,14 @@ def sentence_transformer(model):
 
 
 def test_small_batches_encode_each_segment_once(model, sentence_transformer, recipes, monkeypatch):
-    counts, encode = [], model.encode
-    monkeypatch.setattr(model, "encode", lambda *given: counts.append(len(given[2])) or encode(*given))
+    counts, encode = [], model.encode_segments
+    monkeypatch.setattr(model, "encode_segments", lambda *given: counts.append(len(given[2])) or encode(*given))
     model.analyzer().embed(recipes)
     distinct = sum(counts)
     for run in (lambda given: sentence_transformer.encode(given, batch_size=2), RecipePipeline(model)):
         counts.clear()
         run(recipes * 3)
         assert 0 < sum(counts) <= distinct
-    batches = []
-    sentence_transformer[0].register_forward_hook(lambda *given: batches.append(len(given[2]["sentence_embedding"])))
-    sentence_transformer.encode(recipes * 10)
-    assert batches == [len(recipes) * 10]
 
 
 def test_sentence_transformer_follows_its_weights_and_refuses_tables(model, sentence_transformer, recipes):

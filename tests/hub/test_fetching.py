@@ -11,6 +11,7 @@ from tiny import write_jsonl
 from recipe_hf.cli import main
 from recipe_hf.inference.collection import Collection
 from recipe_hf.inference.loading import load_analyzer, load_model
+from recipe_hf.model.modeling_recipe import RecipeModel
 from recipe_hf.model.records import RecipeError
 from recipe_hf.training.building import load_base
 
@@ -25,7 +26,7 @@ def published(hub, model_dir, encoder_dir):
 
 LOADERS = {
     "model": lambda: load_model("cook/soups"),
-    "encoder": lambda: load_base("cook/encoder", None),
+    "encoder": lambda: load_base("cook/encoder", None, None, RecipeModel),
 }
 
 
@@ -51,7 +52,7 @@ def test_every_command_takes_a_revision(published, model, recipes, tmp_path, cap
     commit = repository.sha("trial")
     assert Collection("cook/soups", recipes, revision="trial").fingerprint == commit
     assert load_analyzer("cook/soups", revision=commit).config.tag_names == model.config.tag_names
-    assert load_base("cook/soups", None, "trial").previous
+    assert load_base("cook/soups", None, "trial", RecipeModel).previous
     with pytest.raises(RecipeError, match="no such revision"):
         load_analyzer("cook/soups", revision="trail")
 
@@ -59,7 +60,7 @@ def test_every_command_takes_a_revision(published, model, recipes, tmp_path, cap
 def test_a_base_encoder_takes_a_revision(published):
     repository = published.repositories["cook/encoder"]
     repository.branches = {"main": {"config.json": json.dumps({"model_type": "gpt2"}).encode()}, "v2": repository.files}
-    assert load_base("cook/encoder", None, "v2").hub_name == "cook/encoder"
+    assert load_base("cook/encoder", None, "v2", RecipeModel).settings["base_model"] == "cook/encoder"
 
 
 @pytest.mark.parametrize("loader", LOADERS)

@@ -3,6 +3,7 @@ import json
 import os
 import runpy
 import shutil
+import sys
 
 import pytest
 import torch
@@ -100,6 +101,7 @@ def test_a_local_encoder_leaves_no_path_and_reads_the_same(model, tmp_path):
 @pytest.mark.filterwarnings("ignore:.*found in sys.modules")
 @pytest.mark.parametrize("entry", ["configuration_recipe", "processing_recipe"])
 def test_an_older_transformers_is_told_what_to_install(entry, monkeypatch):
+    monkeypatch.delitem(sys.modules, "recipe_hf.model.configuration_recipe")
     monkeypatch.setattr(importlib.metadata, "version", lambda _: "4.57.1")
     monkeypatch.delattr("transformers.configuration_utils.SubConfigSpec")
     with pytest.raises(ImportError, match=r"pip install --upgrade 'transformers>=5\.27'"):

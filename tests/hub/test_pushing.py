@@ -15,7 +15,7 @@ from recipe_hf.training.arguments import RecipeTrainingArguments
 from recipe_hf.training.hub import RunFacts, render_card
 
 NOT_CODE = {
-    *("README.md", "config.json", "model.safetensors", "modules.json", "food_contents.txt"),
+    *("README.md", "config.json", "model.safetensors", "modules.json"),
     *("processor_config.json", "tokenizer.json", "tokenizer_config.json"),
 }
 PUSH = ("--push_to_hub", "--hub_model_id")
@@ -172,7 +172,7 @@ def test_an_older_models_code_goes_and_the_users_stays(hub, model, tmp_path):
         (folder / name).write_bytes(content)
     model.save_pretrained(folder, push_to_hub=True, repo_id="cook/soups")
     published = set(hub.repositories["cook/soups"].files)
-    assert published == {path.name for path in folder.iterdir()} > {"errors.py"}
+    assert published == {path.name for path in folder.iterdir()} > {"records.py"}
     assert published & set(older) == {"modeling_recipe.py", "my_script.py"}
 
 

@@ -6,17 +6,17 @@ from statistics import fmean
 import pytest
 import torch
 
-from recipe_hf.model.losses import LABELS, OBJECTIVES, count_labels
-from recipe_hf.model.modeling_recipe import CHOICES
+from recipe_hf.model.losses import OBJECTIVES, count_labels
 from recipe_hf.model.records import RecipeError
 
 NAN = float("nan")
-OBJECTIVES = ("reconstruction", "nutriments", "tags", "category")
+LABELS = {each.name: each.key for each in OBJECTIVES}
+LOSSES = list(LABELS)
 
 
 @pytest.fixture
 def inputs(model, recipes):
-    return dict(model.processor(recipes[:4]))
+    return dict(model.processor(recipes[:4], labels=False))
 
 
 @pytest.fixture
@@ -98,7 +98,10 @@ def test_servings_are_the_cross_entropy_over_usual_numbers(model, inputs, labels
     seen = []
     model.composer.register_forward_hook(lambda _, __, composition: seen.extend(composition.servings_logits.tolist()))
     outputs = model(**inputs, **labels | {"servings_labels": torch.tensor([1, NAN, NAN, 2])})
-    expected = (negative_log_share(seen[0], CHOICES.index(1)) + negative_log_share(seen[3], CHOICES.index(2))) / 2
+    expected = (
+        negative_log_share(seen[0], model.config.servings_choices.index(1))
+        + negative_log_share(seen[3], model.config.servings_choices.index(2))
+    ) / 2
     assert outputs.losses["servings"].item() == pytest.approx(expected, rel=1e-4)
 
 
@@ -109,7 +112,7 @@ def test_the_loss_is_the_weighted_sum(model, inputs, labels):
     assert model(**inputs).loss is None
 
 
-@pytest.mark.parametrize("name", [*OBJECTIVES, "servings"])
+@pytest.mark.parametrize("name", ["reconstruction", "nutriments", "tags", "category", "servings"])
 def test_missing_labels_cost_nothing_and_teach_nothing(model, inputs, labels, name):
     missing = torch.full_like(labels[LABELS[name]], -1 if name == "category" else NAN)
     outputs = model(**inputs, **{LABELS[name]: missing})
@@ -141,13 +144,13 @@ def test_weight_zero_is_the_same_as_no_such_labels(model, inputs, labels, name):
 
 
 def test_parts_of_a_step_with_unequal_labels_add_up_to_the_whole(model, recipes, inputs, labels):
-    labels = {key: value for key, value in labels.items() if not key.startswith("lesson")}
+    labels = {key: value for key, value in labels.items() if not key.startswith("food")}
     whole = model(**inputs, **labels).loss
     parts = sum(
         model(
-            **model.processor(recipes[rows]),
+            **model.processor(recipes[rows], labels=False),
             **{key: value[rows] for key, value in labels.items()},
-            known_counts=count_labels(labels),
+            known_counts=count_labels(OBJECTIVES, labels),
         ).loss
         for rows in (slice(0, 1), slice(1, 2), slice(2, 4))
     )

@@ -44,7 +44,7 @@ def test_the_order_of_lines_changes_nothing(model, servings):
 
 @pytest.mark.parametrize("per_100g", [False, True])
 def test_doubling_amounts_with_servings_changes_nothing(model, per_100g):
-    model.composer.per_100g = per_100g
+    model.config.basis = "per_100g" if per_100g else "per_serving"
     assert gap(model, STEW, STEW | {"ingredients": DOUBLED, "servings": 8}) < 1e-5
 
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 from reading_samples import read, read_one
 
-from recipe_hf.model.records import RECIPE_CHARACTERS, RecipeError
+from recipe_hf.model.records import MAX_RECIPE_CHARACTERS, RecipeError
 
 SEEDS = range(3)
 FIELDS = ["title", "ingredients", "steps", "servings", "tags", "category", "nutrition", "calories", "fat"]
@@ -108,7 +108,7 @@ def test_work_grows_no_faster_than_the_text(field):
 def test_no_pattern_backtracks(field):
     """Calls do not count the work inside a pattern. At this length, a quadratic one would in effect never return."""
     for piece in REPEATED:
-        text = piece * (RECIPE_CHARACTERS // 4 // len(piece))
+        text = piece * (MAX_RECIPE_CHARACTERS // 4 // len(piece))
         try:
             assert read_one(**{field: f"[{text}x"})[0]["title"] == "Soup"
         except RecipeError as error:

@@ -14,10 +14,12 @@ from recipe_hf.model.analyzer import (
     UNCERTAINTY_FEATURES,
     intervals_of,
     sigmoid,
-    tag_ground,
+    tag_gate,
     uncertainty_features,
 )
-from recipe_hf.training.calibration import best_threshold, fit_platt, interval_weights
+from recipe_hf.model.records import POST_PROCESSING
+from recipe_hf.training import finishing
+from recipe_hf.training.calibration import best_threshold, calibrate, fit_platt, interval_weights
 from recipe_hf.training.finishing import fit_tag_gate
 from recipe_hf.training.labels import impossible_values
 
@@ -35,6 +37,7 @@ def test_the_threshold_falls_between_the_classes():
 
 
 CONFIG = {"nutriment_names": ["calories"], "channels": [{"name": "calories", "floor": 30.0}]}
+CONFIG["post_processing"] = POST_PROCESSING
 
 
 def test_intervals_cover_nine_in_ten_new_labels_of_sure_and_of_doubtful_recipes():
@@ -64,7 +67,7 @@ def test_a_kind_of_recipe_that_is_never_tagged_gives_no_ground():
     is_dessert = np.arange(600) < 200
     embeddings = random.normal(0, 0.1, (600, 4)) + np.outer(is_dessert, [1, 0, 0, 0])
     probe = fit_tag_gate(embeddings, ~is_dessert & (random.random(600) < 0.4))
-    ground = tag_ground(embeddings, SimpleNamespace(calibration={"tag_ground": probe}))
+    ground = tag_gate(embeddings, SimpleNamespace(calibration={"tag_ground": probe}))
     assert ground[is_dessert].max() < 0.5 < ground[~is_dessert].min()
     assert fit_tag_gate(embeddings, np.ones(600, bool)) is None
 
@@ -114,7 +117,7 @@ def test_lines_without_amounts_make_a_serving_with_an_interval_of_its_own(model_
 
 def test_no_recipe_is_scored_by_what_was_fitted_on_it(trained, few_recipes, tmp_path, monkeypatch):
     scored = []
-    monkeypatch.setattr("recipe_hf.training.finishing.write_report", lambda path, _, found, *rest: scored.append(found))
+    monkeypatch.setattr(finishing, "calibrate", lambda *given: scored.append(calibrate(*given)) or scored[-1])
     held_out = load_starter()[1::20]
     other = {"tags": ["dairy-free", "oven", "quick"], "category": "drink", "nutriments": {"calories": 2000}}
     for name, first in (("true", held_out[0]), ("changed", held_out[0] | other)):

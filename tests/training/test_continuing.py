@@ -5,7 +5,8 @@ from runs import config_of
 from recipe_hf.data.starter.corpus import load_starter
 from recipe_hf.inference.loading import load_analyzer, load_model
 from recipe_hf.training.arguments import RecipeTrainingArguments
-from recipe_hf.training.ngram_classifier import owns_phrases
+from recipe_hf.training.building import Origin
+from recipe_hf.training.ngram_classifier import owned_columns
 from recipe_hf.training.stages import plan_stages
 
 STILL = ("--head_learning_rate", "0", "--learning_rate", "0")
@@ -62,7 +63,7 @@ def test_continuing_across_bases_is_refused(refused, model_dir, few_recipes, lab
 
 def test_validating_across_bases_is_refused(refused, few_file, few_recipes):
     recipes = [recipe | {"basis": "per_100g"} for recipe in few_recipes]
-    assert "per 100 g" in refused("--validation_file", few_file, recipes=recipes)
+    assert "per_100g" in refused("--validation_file", few_file, "--allow_unusual_labels", recipes=recipes)
 
 
 def test_new_labels_get_phrases_though_the_base_met_more_recipes(trained, model_dir):
@@ -79,16 +80,18 @@ def test_new_labels_get_phrases_though_the_base_met_more_recipes(trained, model_
     ]
     # The tag that both corpora have keeps the phrases of the larger one.
     old, new = load_model(model_dir), load_model(folder)
-    column = owns_phrases(old, old.heads.tags)[old.config.tag_names.index("vegan")]
-    assert owns_phrases(new, new.heads.tags)[new.config.tag_names.index("vegan")].equal(column) and column.any()
+    column = owned_columns(old, "tags")[old.config.tag_names.index("vegan")]
+    assert owned_columns(new, "tags")[new.config.tag_names.index("vegan")].equal(column) and column.any()
     kept = new.composer.phrases.weight[: len(old.composer.phrases.weight), column]
     assert kept.equal(old.composer.phrases.weight[:, column])
 
 
 def test_new_labels_learn_as_long_and_as_fast_as_in_a_fresh_run(model_dir, tmp_path):
     arguments, old, new = RecipeTrainingArguments(str(tmp_path)), load_model(model_dir), load_model(model_dir)
-    fresh, same = (plan_stages(arguments, new, 200, previous)[0] for previous in (None, old))
+    same, new.config.calibration = plan_stages(arguments, new, 200)[0], {}
+    fresh = plan_stages(arguments, new, 200)[0]
+    new.origin = Origin(old.config, "", "", {})
     new.config.tag_names = [*old.config.tag_names, "smoked"]
-    wider = plan_stages(arguments, new, 200, old)[0]
+    wider = plan_stages(arguments, new, 200)[0]
     assert (wider.steps, wider.label_learning_rate) == (fresh.steps, fresh.label_learning_rate)
     assert wider.head_learning_rate == same.head_learning_rate == same.label_learning_rate < fresh.head_learning_rate

@@ -3,12 +3,11 @@
 import csv
 
 import numpy as np
-import pyarrow as pa
 import pytest
 from runs import assert_same_weights, config_of, record_of
 from tiny import write_jsonl
 
-from recipe_hf.data.dataset import SCHEMA
+from recipe_hf.data.dataset import Records
 from recipe_hf.data.starter.corpus import load_starter
 from recipe_hf.model.records import RecipeError
 from recipe_hf.training.label_checks import check_labels, estimate, false_zeros
@@ -19,7 +18,7 @@ CORE = ("calories", "fat_g", "sodium_mg", "cholesterol_mg")
 
 
 def as_records(recipes):
-    return pa.Table.from_pylist(recipes, SCHEMA)
+    return Records(recipes).table
 
 
 def estimated(recipes):

@@ -1,6 +1,7 @@
 import os
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -73,10 +74,11 @@ def test_a_file_is_no_output_folder(refused, tmp_path):
 
 def test_two_runs_cannot_share_a_folder(refused, tmp_path):
     first = OutputFolder(tmp_path / "model")
-    first.open()
-    assert "Another run" in refused()
-    assert first.work.exists()
-    first.close()
+    with ThreadPoolExecutor(1) as other:
+        other.submit(first.open).result()
+        assert "Another run" in refused()
+        assert first.work.exists()
+        other.submit(first.close).result()
 
 
 def test_arrays_from_before_a_checkpoint_are_built_again(run, trained, original, tmp_path, monkeypatch):
@@ -124,7 +126,7 @@ def test_files_that_cannot_be_deleted_stop_neither_the_push_nor_the_next_run(run
         unlink(path, **options)
 
     monkeypatch.setattr("recipe_hf.training.run.check_can_push", lambda *_: None)
-    monkeypatch.setattr("recipe_hf.training.run.push_finished", lambda *given: pushed.append(given))
+    monkeypatch.setattr("recipe_hf.training.trainer.push_finished", lambda *given, **_: pushed.append(given))
     with monkeypatch.context() as patch:
         patch.setattr(os, "unlink", busy)
         result = run("--push_to_hub", "--hub_model_id", "cook/model")

@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 import torch
@@ -10,7 +8,8 @@ from tiny import make_tokenizer
 from recipe_hf.data.starter.corpus import load_starter
 from recipe_hf.inference.loading import load_analyzer
 from recipe_hf.model.batching import build_table, recipe_ngrams, serialize_all
-from recipe_hf.model.modeling_recipe import CHOICES, ServingsEstimator
+from recipe_hf.model.configuration_recipe import RecipeConfig
+from recipe_hf.model.modeling_recipe import ServingsEstimator
 from recipe_hf.training.corpus import Corpus
 from recipe_hf.training.dataset import USUAL_SERVINGS, servings_labels
 from recipe_hf.training.ngram_classifier import USUAL_SHARES, Examples, fit_shares
@@ -33,7 +32,7 @@ def test_phrases_learn_a_label_that_one_word_decides(trained):
 
 def test_a_recipe_has_each_phrase_once_and_apart_by_role():
     recipes = [{"ingredients": ["salt"]}, {"ingredients": ["salt", "1 g salt"], "steps": ["salt salt salt"]}]
-    slots, counts = recipe_ngrams(build_table(serialize_all(recipes), make_tokenizer().backend_tokenizer))
+    slots, counts = recipe_ngrams(build_table(serialize_all(recipes), make_tokenizer().backend_tokenizer), 1 << 19)
     # The word and the word at a start; in the step, also the word after itself.
     assert counts.tolist() == [2, 5] and len(set(slots[2:])) == 5
     assert set(slots[:2]) < set(slots[2:])
@@ -60,8 +59,10 @@ def test_the_blend_follows_the_validation_labels(is_exclusive):
 
 
 def estimate(**probabilities):
-    estimator = ServingsEstimator(SimpleNamespace(channels=[{"mean": 5.7}], basis="per_serving", dish_width=4))
-    return estimator.estimate(torch.tensor([[probabilities.get(f"of_{choice}", 0.0) for choice in CHOICES]])).item()
+    estimator = ServingsEstimator(config := RecipeConfig())
+    return estimator.estimate(
+        torch.tensor([[probabilities.get(f"of_{choice}", 0.0) for choice in config.servings_choices]])
+    ).item()
 
 
 def test_the_estimate_covers_near_choices_and_picks_between_far_ones():
@@ -78,7 +79,7 @@ def labels_for(grams, stated, lessons=3):
     arrays |= {"servings": np.float32(stated), "training_rows": np.arange(count), "validation_rows": ones[:0]}
     taught = {"food_nutriments": np.full((lessons, 1), 200.0), "food_grams": np.full((lessons, 4), np.nan)}
     vectors = Vectors([np.ones((3, 2), np.float32)], np.array([0, 3]))
-    return servings_labels(Corpus(arrays), np.full(count, 500.0), vectors, taught)
+    return servings_labels(Corpus(arrays), np.full(count, 500.0), vectors, taught, RecipeConfig())
 
 
 def test_a_corpus_of_one_size_gets_one_number_of_servings():

@@ -25,7 +25,7 @@ from runs import (
 from tiny import train_words, write_jsonl
 
 from recipe_hf.model.modeling_recipe import RecipeModel
-from recipe_hf.training import preparation, run
+from recipe_hf.training import dataset, run
 from recipe_hf.training.trainer import RecipeTrainer
 
 LAUNCH = [sys.executable, "-m", "accelerate.commands.accelerate_cli", "launch"]
@@ -70,8 +70,8 @@ def train_rank(rank, port, words, folder, fault):
 
         setattr(owner, name, watched)
 
-    watch(run, "write_records", "read", lambda *_: [True])
-    watch(preparation, "build_corpus", "serialized", lambda *_: [True])
+    watch(run, "load_recipes", "read", lambda *_: [True])
+    watch(dataset, "build_corpus", "serialized", lambda *_: [True])
     watch(RecipeModel, "encode_segments", "encoded", lambda _, __, role, *___: [] if did["tagged"] else [role])
     watch(RecipeTrainer, "compute_loss", "tagged", lambda _, __, ___, inputs: [bool((inputs["tag_labels"] >= 0).any())])
     watch(run, "train", "weights", lambda trainer, _: [trainer.model.state_dict()])
@@ -122,8 +122,8 @@ def test_the_split_over_ranks_and_accumulation_steps_changes_nothing(trained, un
 
 
 def test_usda_lessons_are_split_over_parts_too(trained, uneven, monkeypatch):
-    lessons = preparation.load_lessons()[::200]
-    monkeypatch.setattr(preparation, "load_lessons", lambda: lessons)
+    lessons = dataset.load_lessons()[::200]
+    monkeypatch.setattr(dataset, "load_lessons", lambda: lessons)
     flags = (*PLAIN, "--grounding_weight", "1", "--max_steps", "1", "--gradient_accumulation_steps")
     whole, split = (record_of(trained(*flags, parts, recipes=uneven, name=parts))["history"] for parts in "13")
     assert split == [pytest.approx(entry, rel=1e-4) for entry in whole]

@@ -1,9 +1,8 @@
 import numpy as np
-import pyarrow as pa
 import pytest
 from tiny import make_tokenizer
 
-from recipe_hf.data.dataset import SCHEMA
+from recipe_hf.data.dataset import Records
 from recipe_hf.data.starter.corpus import load_starter
 from recipe_hf.training.corpus import MAX_VALIDATION_RECIPES, build_corpus, choose_validation, near_duplicate_groups
 
@@ -25,8 +24,8 @@ def test_variants_stay_on_one_side():
     originals = load_starter()
     renamed = [r | {"title": f"Best {r['title']}", "ingredients": r["ingredients"][::-1]} for r in originals]
     namesakes = [r | {"title": r["title"].upper(), "ingredients": [f"1 {r['title']} kit"]} for r in originals]
-    records = pa.Table.from_pylist(originals + renamed + namesakes, SCHEMA)
-    corpus = build_corpus(records, len(records), make_tokenizer().backend_tokenizer, [], seed=0, quiet=True)
+    records = Records(originals + renamed + namesakes).table
+    corpus = build_corpus(records, None, make_tokenizer().backend_tokenizer, [], seed=0, quiet=True)
     held_out = np.isin(np.arange(len(records)), corpus["validation_rows"]).reshape(3, -1)
     assert (held_out == held_out[0]).all()
     assert 0.08 < held_out.mean() <= 0.101

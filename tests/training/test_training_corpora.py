@@ -5,7 +5,6 @@ import json
 import math
 from types import SimpleNamespace
 
-import numpy as np
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
@@ -96,11 +95,7 @@ def test_every_container_of_the_same_records_is_the_same_run(run, trained, few_r
     assert train(RecipeTrainingArguments(output_dir=str(folder), **settings), few_recipes) is None
 
 
-def test_usda_counts_for_more_where_fewer_recipes_have_nutriments(tmp_path):
-    def weight(labelled, old=None, **flags):
-        calories = np.where(np.arange(50_000) < labelled, 300.0, np.nan)
-        return grounding_weight(RecipeTrainingArguments(output_dir=str(tmp_path), **flags), {"calories": calories}, old)
-
-    assert [weight(0), weight(1024), weight(32_768)] == [40, 20.3, 2.5]
-    assert weight(400, old=SimpleNamespace(loss_weights={"grounding": 3.5})) == 3.5
-    assert weight(400, grounding_weight=0) == 0
+def test_usda_counts_for_more_where_fewer_recipes_have_nutriments(model_dir):
+    assert [grounding_weight(labelled, None) for labelled in (0, 1024, 32_768)] == [40, 20.3, 2.5]
+    assert grounding_weight(400, SimpleNamespace(loss_weights={"grounding": 3.5})) == 3.5
+    assert config_of(model_dir)["loss_weights"]["grounding"] == 0  # as its flag said

@@ -7,7 +7,7 @@ import pytest
 from runs import FULL_DISK, TRAINER, Fault, assert_same_weights, checkpoints_of, files_of, record_of, train_apart
 from tiny import make_encoder, train_words
 
-from recipe_hf.training.trainer import RecipeTrainer
+from recipe_hf.training.trainer import StageControl
 
 # Two steps to an epoch, so that resuming meets both the middle and the end of one, with every dropout on.
 FLAGS = (
@@ -59,7 +59,7 @@ def test_a_run_killed_again_and_again_ends_like_an_unbroken_one(unbroken, folder
         (Fault("recipe_hf.model.modeling_recipe:RecipeModel.encode_segments", 2, SIGKILL), []),
         (at_step(3, SIGKILL), ["stage-1/checkpoint-2"]),
         (Fault(OPTIMIZER_SAVE, 2, SIGKILL), ["stage-1/checkpoint-4"]),
-        (Fault("recipe_hf.training.run:Run.note_first_figures", 1, SIGKILL), ["stage-1/checkpoint-5"]),
+        (Fault("recipe_hf.training.calibration:Validation.metrics", 1, SIGKILL), ["stage-1/checkpoint-5"]),
         (Fault(OPTIMIZER_SAVE, 2, SIGKILL), ["stage-1/checkpoint-5", "stage-2/checkpoint-2"]),
         (Fault(FINISH, 1, SIGKILL), ["stage-1/checkpoint-5", "stage-2/checkpoint-5"]),
     ]
@@ -92,13 +92,21 @@ def test_sigterm_and_ctrl_c_leave_a_checkpoint_and_no_model(unbroken, folder, at
     assert_ends_like(unbroken, folder, attempt)
 
 
+def signal_in_stage(patch, number):
+    patch.setattr(
+        StageControl,
+        "on_step_begin",
+        lambda self, *_, **__: self.signals.append(SIGTERM * (self.stage.number == number)),
+    )
+
+
 def test_a_stopped_run_publishes_nothing(run, monkeypatch):
     pushed = []
     monkeypatch.setattr("recipe_hf.training.run.check_can_push", lambda *_: None)
-    monkeypatch.setattr("recipe_hf.training.run.push_finished", lambda *given: pushed.append(given))
+    monkeypatch.setattr("recipe_hf.training.trainer.push_finished", lambda *given, **_: pushed.append(given))
     flags = ("--push_to_hub", "--hub_model_id", "cook/model")
     with monkeypatch.context() as patch:
-        patch.setattr(RecipeTrainer, "agreed_signal", lambda *_: SIGTERM)
+        signal_in_stage(patch, 1)
         assert run(*flags).code == 128 + SIGTERM
     assert not pushed
     assert run(*flags).code == 0 and len(pushed) == 1
@@ -119,7 +127,7 @@ def test_a_full_disk_leaves_the_earlier_checkpoint_and_model(unbroken, folder, a
     shutil.copytree(model_dir, folder)
     tokenizer_save = "transformers:PreTrainedTokenizerBase.save_pretrained"
     moments = [
-        (Fault(f"{TRAINER}._save", 2, FULL_DISK), ["stage-1/checkpoint-2"]),
+        (Fault(f"{TRAINER}.save_model", 2, FULL_DISK), ["stage-1/checkpoint-2"]),
         (Fault(OPTIMIZER_SAVE, 1, FULL_DISK), ["stage-1/checkpoint-2"]),
         (Fault(tokenizer_save, 1, FULL_DISK), ["stage-1/checkpoint-2"]),
         (Fault(FINISH, 1, FULL_DISK), ["stage-1/checkpoint-5", "stage-2/checkpoint-5"]),
@@ -129,7 +137,7 @@ def test_a_full_disk_leaves_the_earlier_checkpoint_and_model(unbroken, folder, a
         assert code == 1 and "disk is full" in output and "Traceback" not in output, output
         assert checkpoints_of(folder) == checkpoints
         assert files_of(folder) == files_of(model_dir)
-        assert not list(folder.rglob("*partial"))
+        assert not list(folder.rglob("*partial*"))
     assert_ends_like(unbroken, folder, attempt, "--overwrite")
 
 
@@ -137,6 +145,6 @@ def test_a_begun_stage_keeps_its_length_when_the_defaults_change(run, trained, m
     flags = ("--max_steps", "-1", "--head_epochs", "0.5", "--logging_steps", "1")
     with monkeypatch.context() as patch:
         patch.setattr("recipe_hf.training.stages.FINE_TUNING_STEPS", 3)
-        patch.setattr(RecipeTrainer, "agreed_signal", lambda self, _: SIGTERM * (self.stage.number == 2))
+        signal_in_stage(patch, 2)
         assert run(*flags).code == 128 + SIGTERM
     assert [entry["step"] for entry in record_of(trained(*flags))["history"] if entry["stage"] == 2] == [1, 2, 3]

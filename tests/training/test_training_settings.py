@@ -172,8 +172,8 @@ def test_help_gives_the_default_of_every_training_flag(capsys):
 
 
 def test_the_base_is_loaded_at_the_given_revision(refused, monkeypatch):
-    def load_base(name, token, revision):
+    def load_base(name, token, revision, model_class):
         raise RecipeError(f"asked for {revision}")
 
-    monkeypatch.setattr("recipe_hf.training.run.load_base", load_base)
+    monkeypatch.setattr("recipe_hf.training.building.load_base", load_base)
     assert "asked for trial" in refused("--model_revision", "trial")

@@ -10,14 +10,16 @@ from runs import assert_same_weights, changed_in_encoder, config_of, record_of, 
 from recipe_hf.evaluation.figures import measure
 from recipe_hf.inference.loading import load_analyzer, load_model
 from recipe_hf.model.batching import with_ngrams
+from recipe_hf.model.losses import OBJECTIVES
 from recipe_hf.model.records import RecipeError
 from recipe_hf.training.arguments import DEFAULT_ENCODER, RecipeTrainingArguments
-from recipe_hf.training.dataset import Batches, Items
+from recipe_hf.training.dataset import Items, StageBatches
 from recipe_hf.training.finishing import MAX_DRIFT
 from recipe_hf.training.run import train
 from recipe_hf.training.stages import plan_stages
 from recipe_hf.training.trainer import RecipeTrainer
 
+LOSSES = [each.name for each in OBJECTIVES]
 FULL = ("--trainable_layers", "all", "--step_layers", "all", "--weight_decay", "0")
 
 
@@ -94,17 +96,23 @@ def test_bf16_with_activation_checkpointing_keeps_fp32_weights(trained, encoder_
 
 @pytest.mark.parametrize("layers", ["0", "1"])
 def test_cached_and_uncached_paths_agree(encoder_dir, few_recipes, tmp_path, layers, monkeypatch):
-    monkeypatch.setattr(RecipeTrainer, "release_corpus", lambda *_: None)
+    stages = []
+    monkeypatch.setattr(
+        "recipe_hf.training.trainer.StageBatches",
+        lambda *given, **more: stages.append(StageBatches(*given, **more)) or stages[-1],
+    )
     settings = {"max_steps": 3, "grounding_weight": 0, "learning_rate": 1e-2, "trainable_layers": layers}
     arguments = RecipeTrainingArguments(output_dir=str(tmp_path), model_name_or_path=str(encoder_dir), **settings)
     trainer = train(arguments, few_recipes)
-    model, material = trainer.model, trainer.train_dataset.material
-    batch = Batches(material, trainer.stage, parts=1, seed=0, hides_text=True)[0, 0]
+    model, data, stage = trainer.model, stages[-1].data, stages[-1].stage
+    batch = StageBatches(data, stage, parts=1, seed=0, hides_text=True)[0, 0]
     assert "step_vectors" in batch
     uncached = {name: value for name, value in batch.items() if not name.endswith("_vectors")}
     torch.testing.assert_close(dict(model(**batch)), dict(model(**uncached)), atol=1e-5, rtol=1e-4)
 
-    table = with_ngrams(material.corpus.take(np.arange(len(few_recipes)), material.cached(trainer.stage)))
+    table = with_ngrams(
+        data.corpus.take(np.arange(len(few_recipes)), data.cached(stage.cached_roles)), model.config.ngram_slots
+    )
     from_corpus = model(**{name: torch.tensor(array) for name, array in table.items()}).z_final
     assert np.abs(from_corpus.detach().numpy() - load_analyzer(tmp_path).embed(few_recipes)).max() < 1e-5
 
@@ -127,8 +135,9 @@ def test_a_short_run_on_the_default_encoder(trained, few_recipes):
 
 def test_without_a_first_stage_the_second_does_its_work(model_dir, tmp_path):
     model = load_model(model_dir)
-    first, _ = plan_stages(RecipeTrainingArguments(str(tmp_path)), model, 200, None)
-    (alone,) = plan_stages(RecipeTrainingArguments(str(tmp_path), head_epochs=0), model, 200, None)
+    model.config.calibration = {}  # as before training
+    first, _ = plan_stages(RecipeTrainingArguments(str(tmp_path)), model, 200)
+    (alone,) = plan_stages(RecipeTrainingArguments(str(tmp_path), head_epochs=0), model, 200)
     for name in ("steps", "head_learning_rate", "label_learning_rate"):
         assert getattr(alone, name) == getattr(first, name)
 
@@ -152,9 +161,11 @@ def test_evaluate_scores_the_set_that_it_is_given(encoder_dir, few_recipes, reci
     settings = {"model_name_or_path": str(encoder_dir), "max_steps": 1, "grounding_weight": 0}
     trainer = train(RecipeTrainingArguments(str(tmp_path), **settings), few_recipes)
     expected = measure(recipes, load_analyzer(tmp_path).predict(recipes))
-    assert trainer.evaluate(recipes, metric_key_prefix="test") == pytest.approx(
+    found = trainer.evaluate(recipes, metric_key_prefix="test")
+    assert {name: value for name, value in found.items() if not name.endswith("_loss")} == pytest.approx(
         {f"test_{name}": value for name, value in expected.items()}, rel=1e-4
     )
+    assert found["test_loss"] == pytest.approx(trainer.model(**trainer.model.processor(recipes)).loss.item(), rel=1e-4)
     assert trainer.evaluate()["eval_calories_mae"] == pytest.approx(
         record_of(tmp_path)["figures"]["Saved"]["calories_mae"], rel=1e-4
     )

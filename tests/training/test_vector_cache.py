@@ -64,13 +64,13 @@ def test_a_changed_word_and_more_step_layers_are_encoded_again(encoded, few_reci
 def test_other_code_reuses_nothing(encoded, tmp_path, monkeypatch):
     source = Path(inspect.getfile(RecipeModel))
     edited = shutil.copytree(source.parent, tmp_path / "edited")
-    (edited / "encoder.py").write_text((edited / "encoder.py").read_text() + "# edited")
+    (edited / "kernels.py").write_text((edited / "kernels.py").read_text() + "# edited")
     monkeypatch.setattr("recipe_hf.training.vectors.inspect", SimpleNamespace(getfile=lambda _: edited / source.name))
     assert encoded() == {"title", "line", "step"}
 
 
 def test_damaged_files_are_encoded_again(encoded, first_run, tmp_path):
-    for path, place in zip((tmp_path / "cache").glob("*.arrow"), (20, 2000, -20), strict=True):
+    for path, place in zip((tmp_path / "cache").glob("*.npy"), (20, 2000, -20), strict=True):
         data = bytearray(path.read_bytes())
         data[place] ^= 0x40
         path.write_bytes(data)
