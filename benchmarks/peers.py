@@ -88,10 +88,7 @@ def fit_head(features: Any, values: np.ndarray, penalty: float, is_real: bool) -
     if len(set(values)) < 2:
         constant = values[0] if len(values) else 0.0
         return np.zeros(features.shape[1]), constant if is_real else CERTAIN * (2 * constant - 1)
-    if is_real:
-        head = Ridge(penalty, tol=1e-3)
-    else:
-        head = LogisticRegression(alpha=penalty / 10, solver="newton-cg")
+    head = Ridge(penalty, tol=0.001) if is_real else LogisticRegression(alpha=penalty / 10, solver="newton-cg")
     with threadpool_limits(1, "blas"):  # its vectors are too short to share out
         head.fit(features, values)
     return np.ravel(head.coef_), np.ravel(head.intercept_)[0]

@@ -1,5 +1,6 @@
 """Heavy imports stay inside the fixtures, so that the parsers' tests start at once."""
 
+import gc
 import os
 from pathlib import Path
 
@@ -59,3 +60,11 @@ def model_dir(tmp_path_factory, encoder_dir, train_file):
     folder = tmp_path_factory.mktemp("trained") / "model"
     assert train(encoder_dir, train_file, folder, "--max_steps", "40", "--num_train_epochs", "0.5") == 0
     return folder
+
+
+@pytest.fixture(autouse=True)
+def quick_collections():
+    """accelerate collects garbage several times a stage, and would walk all that was ever imported."""
+    gc.freeze()
+    yield
+    gc.unfreeze()

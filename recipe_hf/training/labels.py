@@ -79,7 +79,7 @@ def read_label_map(given: Mapping[str, Any] | str | Path, kinds: Mapping[str, st
 def choose_labels(head: str, counts: Counter[str], label_map: Mapping[str, str | None], min_count: int) -> list[str]:
     """One name for each label: the map's, or else its commonest spelling."""
     index, chosen = LabelIndex((), label_map), {label.casefold(): label for label in label_map.values() if label}
-    names = {label_key(name): name for name in chosen.values()}
+    names = {label_key(label): label for label in index.map_by_key.values() if label}
     groups = defaultdict[str, Counter[str]](Counter)
     for spelling, count in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
         if (label := index.mapped(spelling)) is not None:

@@ -103,3 +103,20 @@ def test_an_unfinished_run_resumes_and_ends_as_it_would_have(unpack, capsys):
         torch.set_num_threads(threads)
     assert "resuming after step 2 of 6" in capsys.readouterr().err
     assert_gives(load_analyzer("run"), pinned["finished"], tolerance=1e-2)
+
+
+def test_a_folders_own_pipeline_runs_on_the_installed_model(unpack):
+    from transformers import pipeline
+
+    from recipe_hf import RecipeModel
+
+    pinned = unpack("model")
+    analyze = pipeline("recipe-analysis", model="model", trust_remote_code=True)
+    assert type(analyze.model) is RecipeModel and type(analyze).__module__.startswith("transformers_modules.")
+    np.testing.assert_allclose([each["z_final"] for each in analyze(RECIPES)], pinned["z_final"], atol=2e-4)
+
+
+def test_saving_over_a_folder_leaves_only_todays_code(unpack):
+    unpack("model")
+    load_model("model").save_pretrained("model")
+    assert len(list(Path("model").glob("*.py"))) <= 15

@@ -1,4 +1,3 @@
-import gc
 from types import SimpleNamespace
 
 import pytest
@@ -6,14 +5,6 @@ from runs import skip_report
 from tiny import train, write_jsonl
 
 from recipe_hf.data.starter.corpus import load_starter
-
-
-@pytest.fixture(autouse=True)
-def quick_collections():
-    """accelerate collects garbage several times a stage, and would walk all that was ever imported."""
-    gc.freeze()
-    yield
-    gc.unfreeze()
 
 
 @pytest.fixture(scope="session")
