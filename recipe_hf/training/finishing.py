@@ -1,8 +1,5 @@
 """After the gradient steps: a review of the labels, the n-gram classifier, calibration, and the saved folder."""
 
-import difflib
-import json
-import re
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -11,7 +8,6 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import normalize
 
 from ..data.dataset import recipes_at
 from ..evaluation.baselines import MAX_BASELINE_RECIPES, baseline_metrics
@@ -21,7 +17,6 @@ from ..evaluation.report import CROSS_FITTED, write_report
 from ..files import atomic_write, write_csv
 from ..inference.loading import quiet_loading
 from ..model.analyzer import floors_of
-from ..model.batching import Target, label_key
 from ..model.kernels import TorchBackend
 from ..model.modeling_recipe import RecipeModel
 from .arguments import RecipeTrainingArguments
@@ -32,6 +27,7 @@ from .hub import RunFacts, render_card
 from .ngram_classifier import add_ngram_classifier
 from .processes import announce
 from .stages import Stage
+from .suggestions import suggest_label_map
 from .vectors import Vectors
 
 SUSPECT_RATIO = 3.0
@@ -42,14 +38,7 @@ RECIPES_FOR_DRIFT, MAX_DRIFT = 32, 0.1  # of the embeddings' length. The default
 MIN_OF_EACH_KIND = 30
 GATE_SHARE = 0.25  # a kind of recipe gets tags where it is tagged at this share of the corpus's rate, or more
 GATE_SHARPNESS = 4.0
-RECIPES_FOR_SUGGESTIONS = 10_000
-RARE_SHARE, MIN_COMMON_RECIPES, MAX_RARE_RECIPES = 0.025, 5, 50
-MIN_SPELLING_RATIO = 0.88
 FIRST_METRICS_FILE = "review.json"
-SUGGESTIONS_HEADER = """\
-# A suggested label map: each rare label, under the common one that it is most like. These are guesses.
-# Correct or delete lines, write null to drop a label, and train again with --label_map on a copy of this file.
-"""
 
 # --- What a trained model can tell about its own labels: which look wrong, and where tags are absent.
 
@@ -116,49 +105,6 @@ def fit_tag_gate(embeddings: np.ndarray, tagged: np.ndarray) -> dict[str, Any] |
     return {"weights": weights.tolist(), "bias": round(GATE_SHARPNESS * float(bias), 4)}
 
 
-# --- A label map to start from.
-
-
-def words_in(label: str) -> set[str]:
-    return set(map(label_key, re.findall(r"\w+", label)))
-
-
-def suggest_labels(target: Target, truth: np.ndarray, summaries: np.ndarray) -> Iterator[tuple[str, str, str]]:
-    """Each rare label, a common one, and why. Rare tags are many and often right, so only spelling counts for those."""
-    names, counts = target.labels.names, np.nansum(truth, 0)
-    is_common = counts >= min(max(RARE_SHARE * counts.sum(), MIN_COMMON_RECIPES), MAX_RARE_RECIPES)
-    by_count = np.argsort(-counts, kind="stable")
-    centres = normalize(np.nan_to_num(truth).T @ summaries)
-    for place, label in enumerate(by_count):
-        larger = {names[other]: other for other in by_count[:place] if counts[other] > counts[label]}
-        common = [other for other in larger.values() if is_common[other]]
-        if is_common[label]:
-            continue
-        if close := difflib.get_close_matches(names[label], larger, 1, MIN_SPELLING_RATIO):
-            yield names[label], close[0], f"{counts[label]:.0f}, by spelling"
-        elif target.kind == "category" and common:
-            named = [other for other in common if words_in(names[other]) <= words_in(names[label])]
-            nearest = max(named or common, key=lambda other: centres[other] @ centres[label])
-            yield names[label], names[nearest], f"{counts[label]:.0f}, by {'name' if named else 'its recipes'}"
-
-
-def suggest_label_map(data: TrainingData) -> str:
-    """As YAML, with the entries that the model has already. It is empty where there is nothing to suggest."""
-    rows = np.arange(len(data.corpus))[:: len(data.corpus) // RECIPES_FOR_SUGGESTIONS + 1]
-    summaries, text, is_new = np.nan_to_num(data.summaries[rows]), SUGGESTIONS_HEADER, False
-
-    def as_yaml(name: str | None) -> str:
-        return json.dumps(name, ensure_ascii=not str(name).isprintable())
-
-    for target in (each for each in data.labels.targets if each.labels.names):
-        entries = {name: as_yaml(label) for name, label in data.config.label_map.get(target.name, {}).items()}
-        for name, label, reason in suggest_labels(target, data.labels.one_hot(target, rows), summaries):
-            entries[name], is_new = f"{as_yaml(label)}  # recipes: {reason}", True
-        if entries:
-            text += f"{as_yaml(target.name)}:\n" + "".join(f"  {as_yaml(name)}: {entries[name]}\n" for name in entries)
-    return text * is_new
-
-
 # --- The end of a run.
 
 
@@ -196,7 +142,7 @@ def finish(
     ]
     training = data.labels.without_masked(data.records, sample)
     baselines = baseline_metrics(config, training, [recipe for recipe, _ in comparison.sample], TRAINING_MAP_RECIPES)
-    counts, suggestions = (len(corpus.training_rows), len(corpus.validation_rows)), suggest_label_map(data)
+    counts, suggestions = (len(corpus.training_rows), len(corpus.validation_rows)), suggest_label_map(model, data)
     model.card = render_card(config, RunFacts(*counts, metrics=saved, is_starter=is_starter))
 
     def write(folder: Path) -> None:

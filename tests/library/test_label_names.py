@@ -1,5 +1,6 @@
 """Messy labels: variants of spelling, the label map, a least count, and the suggested map."""
 
+import numpy as np
 import pytest
 import yaml
 from hypothesis import given, settings
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 from recipe_hf import Collection, Filters, RecipeError, RecipeTrainer, RecipeTrainingArguments, build_model
 from recipe_hf.evaluation.figures import measure
 from recipe_hf.model.batching import label_key
+from recipe_hf.training.suggestions import cluster
 
 
 @pytest.mark.parametrize(
@@ -95,6 +97,12 @@ def test_the_least_count_is_of_merged_labels(encoder_dir, few, capsys):
     assert model.config.category_names == ["Side"] and "under 2 recipes: 'Pie'" in capsys.readouterr().err
 
 
+def test_rare_categories_join_each_other_or_the_common_one_most_like_them():
+    # Main, Cake, Pie, Tart, Stew: the three sweet ones are common once together.
+    counts, vectors = np.array([40.0, 3, 2, 1, 2]), np.array([[1, 0], [0.1, 1], [0.2, 1], [0, 1], [1, 0.3]])
+    assert cluster(counts, vectors, counts[:, None] * vectors).tolist() == [0, 1, 1, 1, 0]
+
+
 def test_the_suggested_map_trains_as_it_is(encoder_dir, few, tmp_path, quick):
     recipes = labelled(few, {"Salad": 15, "Dessert": 15, 'Side salad: "#1"': 2, "Desserrt": 1, "Odd": 1})
     arguments = RecipeTrainingArguments(str(tmp_path), **quick)
@@ -102,7 +110,7 @@ def test_the_suggested_map_trains_as_it_is(encoder_dir, few, tmp_path, quick):
     path = tmp_path / "suggested_label_map.yaml"
     suggested = yaml.safe_load(path.read_text())
     assert suggested["tags"] == {"desserrt": "dessert"}
-    assert suggested["category"].items() > {('Side salad: "#1"', "Salad"), ("Desserrt", "Dessert")}
+    assert suggested["category"].keys() == {'Side salad: "#1"', "Desserrt", "Odd"}
 
     model = build_model(encoder_dir, recipes, label_map=path)
     assert model.config.category_names == ["Dessert", "Salad"]
