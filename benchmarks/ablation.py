@@ -17,7 +17,7 @@ from recipe_hf.model.batching import serialize
 from recipe_hf.model.records import Recipe, RecipeError
 from recipe_hf.training.corpus import choose_validation, near_duplicate_groups
 
-from .common import figure_cell, machine, positive, print_table, read_corpus, run_benchmark
+from .common import machine, metric_cell, positive, print_table, read_corpus, run_benchmark
 from .ours import Ours
 
 ROWS = {
@@ -78,8 +78,8 @@ def run_rows(runs: Mapping[str, list[str]], training: list[Recipe], test: list[R
             ours, start = Ours(Path(scratch, "model"), flags), time.perf_counter()
             ours.fit(training)
             seconds = time.perf_counter() - start
-            figures = measure(test, *ours.predict(test))
-        yield [name, *(figure_cell(figures, key) for key in COLUMNS), f"{seconds:.0f}"]
+            metrics = measure(test, *ours.predict(test))
+        yield [name, *(metric_cell(metrics, key) for key in COLUMNS), f"{seconds:.0f}"]
 
 
 def main(words: Sequence[str] | None = None) -> None:

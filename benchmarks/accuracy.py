@@ -17,7 +17,7 @@ from recipe_hf.evaluation.figures import describe, measure
 from recipe_hf.model.records import Recipe, RecipeError
 from recipe_hf.training.arguments import DEFAULT_ENCODER
 
-from .common import figure_cell, machine, positive, print_table, read_corpus, run_benchmark
+from .common import machine, metric_cell, positive, print_table, read_corpus, run_benchmark
 from .ours import Ours
 from .peers import PlainFineTune, SentenceVectors, System, TfIdf
 from .rewrites import metric, scaled
@@ -36,7 +36,7 @@ def parse_arguments(words: Sequence[str] | None) -> tuple[argparse.Namespace, li
     add("--train_file", help="a labelled corpus; not needed with --model and no peers")
     add("--test_files", nargs="+", required=True, help="labelled recipes that are not in --train_file")
     add("--model", help="a model trained on --train_file already (default: train one)")
-    add("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="give none for our figures alone")
+    add("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="give none for our metrics alone")
     add("--recipes", type=positive, help="train on the first so many (default: all)")
     add("--test_recipes", type=positive, default=SAMPLE_SIZE, help="score the first so many of each file (%(default)s)")
     for name, cap in CAPS.items():
@@ -105,8 +105,8 @@ def report(name: str, recipes: Sequence[Recipe], ours: Ours, peers: Mapping[str,
     if any(recipe["servings"] for recipe in recipes):
         without = ours.predict([{**recipe, "servings": None} for recipe in recipes])
         columns["recipe-hf, servings removed"], costs = measure(recipes, *without), [*costs, ""]
-    keys = dict.fromkeys(key for figures in columns.values() for key in figures)
-    rows = [[describe(key), *(figure_cell(figures, key) for figures in columns.values())] for key in keys]
+    keys = dict.fromkeys(key for metrics in columns.values() for key in metrics)
+    rows = [[describe(key), *(metric_cell(metrics, key) for metrics in columns.values())] for key in keys]
     print_table([f"{name}, {len(recipes):,} recipes", *columns], [["Training", *costs], *rows])
     if "calories" in ours.analyzer.config.nutriment_names:
         header = ["Rewrite", "Recipes", "Median move in calories", "Mean", "95th percentile", "Under 3%"]

@@ -52,8 +52,8 @@ def machine(*packages: str) -> str:
     return f"{cpu}, {threads}{gpu}; Python {platform.python_version()}, {versions}"
 
 
-def figure_cell(figures: Mapping[str, float], key: str) -> str:
-    return format_number(figures[key]) if key in figures else ""
+def metric_cell(metrics: Mapping[str, float], key: str) -> str:
+    return format_number(metrics[key]) if key in metrics else ""
 
 
 def print_row(cells: Iterable[object]) -> None:

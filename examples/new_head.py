@@ -1,4 +1,4 @@
-"""A head of your own: the number of steps that a recipe takes, from its title and lines, by Poisson regression.
+"""A head of your own: the number of steps that a recipe takes, by Poisson regression.
 
 python examples/new_head.py recipes.csv my-model [ENCODER]
 """

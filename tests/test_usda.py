@@ -11,8 +11,8 @@ SCRIPT = Path(__file__).parents[1] / "scripts" / "derive_usda.py"
 
 
 @pytest.fixture(scope="module")
-def lessons():
-    return {lesson.text: lesson for lesson in load_lessons()}
+def examples():
+    return {example.text: example for example in load_lessons()}
 
 
 def test_the_table_holds_all_of_release_28():
@@ -74,20 +74,20 @@ def test_a_description_is_put_in_a_cooks_order(description, wording):
         ("1 litre oil for frying", 921, 814),  # a tenth of it is eaten
     ],
 )
-def test_a_lesson_gives_the_weight_and_calories_of_a_line(lessons, line, grams, calories):
+def test_an_example_gives_the_weight_and_calories_of_a_line(examples, line, grams, calories):
     text, amount, kind, _ = read_line(line)
-    lesson = lessons[text]
-    weight = amount * {Kind.MASS: 1, Kind.VOLUME: lesson.grams_per_ml, Kind.COUNT: lesson.grams_per_piece}[kind]
+    example = examples[text]
+    weight = amount * {Kind.MASS: 1, Kind.VOLUME: example.grams_per_ml, Kind.COUNT: example.grams_per_piece}[kind]
     assert weight == pytest.approx(grams, rel=0.03)
-    assert weight * lesson.nutriments["calories"] / 100 == pytest.approx(calories, rel=0.03)
+    assert weight * example.nutriments["calories"] / 100 == pytest.approx(calories, rel=0.03)
 
 
-def test_lessons_are_distinct_and_few_enough_to_encode_quickly(lessons):
-    assert 10_000 < len(load_lessons()) == len(lessons) <= 16_500
+def test_examples_are_distinct_and_few_enough_to_encode_quickly(examples):
+    assert 10_000 < len(load_lessons()) == len(examples) <= 16_500
 
 
-def test_every_lesson_is_physically_possible(lessons):
-    for text, nutriments, grams_per_ml, grams_per_piece, weight in lessons.values():
+def test_every_example_is_physically_possible(examples):
+    for text, nutriments, grams_per_ml, grams_per_piece, weight in examples.values():
         assert text and weight > 0
         assert 0 <= nutriments["calories"] <= 902, text
         assert sum(nutriments[name] for name in ("protein_g", "fat_g", "carbs_g")) <= 102, text

@@ -81,7 +81,7 @@ def open_recipes(arguments: argparse.Namespace) -> RecipeReader:
     return RecipeReader(arguments.files, read_options(arguments), labels=False)
 
 
-def doubts(findings: Findings) -> Iterator[str]:
+def warnings_of(findings: Findings) -> Iterator[str]:
     for problem, count in findings.problems.most_common():
         if problem != NO_TEXT:  # those rows are named as they pass
             yield f"{counted(count, 'row')}: {problem} ({'; '.join(findings.examples[problem])})"
@@ -93,7 +93,7 @@ def doubts(findings: Findings) -> Iterator[str]:
 
 
 def reporting_empty_rows(reader: RecipeReader, consequence: str) -> Iterator[Recipe]:
-    """The reader's recipes. Rows with no text, and at the end all else that it doubted, go to standard error."""
+    """The reader's recipes. Rows with no text, and at the end its other warnings, go to standard error."""
     empty = 0
     for recipe in tqdm(reader, unit=" recipes", delay=2, leave=False, disable=None):
         if not has_text(recipe):
@@ -103,5 +103,5 @@ def reporting_empty_rows(reader: RecipeReader, consequence: str) -> Iterator[Rec
         yield recipe
     if empty > MAX_REPORTED_ROWS:
         print(f"{empty:,} rows in all have no text.", file=sys.stderr)
-    for doubt in doubts(reader.findings):
-        print(f"warning: {printable(doubt)}", file=sys.stderr)
+    for warning in warnings_of(reader.findings):
+        print(f"warning: {printable(warning)}", file=sys.stderr)

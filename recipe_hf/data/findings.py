@@ -1,4 +1,4 @@
-"""What reading understood and what it doubted, kept in bounded memory, and the summary that tells it."""
+"""What reading understood and its warnings, kept in bounded memory, and the summary that tells it."""
 
 import textwrap
 from collections import Counter, defaultdict

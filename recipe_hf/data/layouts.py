@@ -26,7 +26,7 @@ from ..model.records import (
 from .items import heading, read_items
 from .options import quoted
 
-# --- A layout says only where its rows depart from the usual column names and values.
+# --- What a layout is made of.
 
 
 class Rule(NamedTuple):

@@ -21,7 +21,7 @@ def quoted(value: object) -> str:
     return printable(text if len(text) <= 60 else f"{text[:57]}...")
 
 
-# --- What a user may say about their files. Every default suits a clean file.
+# --- The options.
 
 # A file may give nutriments for the whole recipe. A record never does: they are divided by its servings.
 StatedBasis = Literal["per_serving", "per_100g", "per_recipe"]

@@ -209,7 +209,7 @@ def file_rows(
     raise PlacedError(printable(message))
 
 
-# --- Whatever a user hands us, checked at once and ready to yield rows.
+# --- Files, folders, Hub data sets and objects.
 
 HUB_NAME = re.compile(r"(\w[\w.-]*)/\w[\w.-]*")
 SAVED_DATASET_MARKS = ({"dataset_dict.json"}, {"state.json", "dataset_info.json"})

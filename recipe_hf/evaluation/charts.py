@@ -73,7 +73,7 @@ def as_svg(figure: Figure, label: str, tooltips: Mapping[str, Sequence[str]] | N
     return Markup(ElementTree.tostring(root, encoding="unicode"))
 
 
-# --- The charts of the report. Each draws a bounded number of things, however many recipes there are.
+# --- The charts.
 
 MAX_DOTS = 4_000
 MAX_MAPPED = 800  # t-SNE is the slowest part of the report

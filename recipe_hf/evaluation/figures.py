@@ -64,7 +64,7 @@ def neighbour_metrics(sample: Sequence[tuple[Labelled, np.ndarray]]) -> dict[str
     return metrics
 
 
-# --- A model's metrics on labelled recipes: measuring, naming and printing them.
+# --- All metrics, their names and their table.
 
 TRAINING_MAP_RECIPES = 1000  # a run estimates the tags' mean average precision for a test set of this size
 ENDINGS = {

@@ -79,7 +79,7 @@ TRANSLATIONS: dict[Any, Any] = {
 }
 
 
-# --- The PyTorch model as ONNX graphs. Nothing here knows what the model computes.
+# --- Tracing.
 
 Function = Callable[[Any, dict[str, Tensor]], Mapping[str, Tensor]]
 

@@ -590,7 +590,7 @@ def heads_section(texts: Sequence[str], lines: Sequence[IngredientLine], place: 
     return noun in _ANY_PART and text[0].isupper() and is_made_here
 
 
-# --- Splits an ingredient line into its amount and the text that names the food. See docs/amounts.md.
+# --- A whole line. See docs/amounts.md.
 
 __all__ = ["IngredientLine", "Kind", "Reading", "read_foods", "read_line"]
 

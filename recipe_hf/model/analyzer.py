@@ -105,7 +105,7 @@ def _quoted(recipe: SerializedRecipe, index: int) -> str:
     return "the dish" if place is None else f'the line "{recipe.ingredients[place]}"'
 
 
-# --- 90% intervals. They widen with the part of a nutriment that comes from doubtful lines.
+# --- 90% intervals. They widen with the part of a nutriment that comes from uncertain lines.
 
 CASES = ("estimated", "stated", "unmeasured")  # servings are estimated or stated, or few amounts were read
 UNCERTAINTY_FEATURES = 1 + len(Kind) + 1

@@ -536,7 +536,7 @@ def _unwrap_steps(lines: list[Line]) -> list[str]:
     return [" ".join(step) for step in steps]
 
 
-# --- Recipes as programs hand them over: dicts, pasted texts and tables.
+# --- Dicts, texts and tables as records.
 #
 # A dict is read as the commands read a row, or refused.
 

@@ -165,7 +165,7 @@ def check_files(name: Any, model: Any, weights: Sequence[Path], lenient: bool) -
 # --- A three-way merge of the card on the Hub with the card being pushed.
 #
 # A comment in a generated card holds a short hash of each line and metadata field, as generated and as last pushed.
-# That tells people's edits, which stay, from the figures of an earlier model, which go.
+# That tells people's edits, which stay, from the metrics of an earlier model, which go.
 
 NAME_IN_USAGE = re.compile(r'^name = ".*"(?=\r?$)', re.MULTILINE)
 FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)

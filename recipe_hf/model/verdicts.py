@@ -185,7 +185,7 @@ def packaged_contents() -> Contents:
     return Contents(read_data_file("food_contents.txt"))
 
 
-# --- What a recipe contains, from its ingredient lines and the table of contents alone. See docs/diets.md.
+# --- Verdicts, for a line and then for a recipe.
 
 DIETS = {
     "vegetarian": ("meat", "fish", "shellfish"),

@@ -146,7 +146,7 @@ def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> Scaling:
 
 
 def fit_widths(uncertainty: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-    """Weights under which `uncertainty @ weights` follows `gaps`. None is negative, so no doubt narrows an interval."""
+    """Weights under which `uncertainty @ weights` follows `gaps`. None is negative, so none narrows an interval."""
     usual = gaps.clip(1e-6, max(np.quantile(gaps, USUAL_GAPS), 1e-6))
     pull = np.diag(np.sqrt(EVENNESS) * np.append(0, np.maximum(uncertainty[:, 1:].std(0), 0.003)))
     weights = (1 - EVEN_SHARE) * nnls(np.vstack([uncertainty, pull]), np.pad(usual, (0, len(pull))))[0]

@@ -61,7 +61,7 @@ def choose_validation(groups: np.ndarray, seed: int) -> np.ndarray:
     return np.isin(groups, order[np.cumsum(sizes[order]) <= wanted])
 
 
-# --- All recipes of a run as one table in the layout of model/tables.py, from which batches are cut.
+# --- The table, which model/batching.py describes.
 
 TEXT_COLUMNS = ["title", "ingredients", "steps", "servings"]
 NO_SEGMENTS = np.zeros(0, np.int64)

@@ -17,8 +17,8 @@ def table_rows(printed):
 def test_the_peers_targets_round_trip_and_mask(train_file):
     recipes = read_corpus(train_file, 20)
     targets = Targets(recipes)
-    figures = measure(recipes, targets.decode(targets.encode(recipes) - np.repeat([0, 0.5, 0], targets.widths)))
-    assert figures["calories_mae"] < 0.01 and figures["tags_f1"] == figures["category_accuracy"] == 1
+    metrics = measure(recipes, targets.decode(targets.encode(recipes) - np.repeat([0, 0.5, 0], targets.widths)))
+    assert metrics["calories_mae"] < 0.01 and metrics["tags_f1"] == metrics["category_accuracy"] == 1
     assert np.isnan(targets.encode([recipes[0] | dict.fromkeys(["nutriments", "tags", "category"])])).all()
 
 

@@ -15,18 +15,18 @@ def evaluate(*words):
     return main(["evaluate", *map(str, words)])
 
 
-def test_figures_and_report(model_dir, recipes, tmp_path, capsys):
+def test_metrics_and_report(model_dir, recipes, tmp_path, capsys):
     rows = [*recipes[:-1], recipes[-1] | {"category": "tapas"}]
     data = write_jsonl(tmp_path / "test.jsonl", [{"title": "", "nutriments": {"calories": 9e5}}, *rows])
     assert evaluate(model_dir, data, "--report", tmp_path / "r.html", "--output", tmp_path / "f.json") == 0
-    printed, figures = capsys.readouterr(), json.loads((tmp_path / "f.json").read_text())
+    printed, metrics = capsys.readouterr(), json.loads((tmp_path / "f.json").read_text())
 
     pairs = list(zip(rows, load_analyzer(model_dir).predict(rows), strict=True))
     errors = [abs(row["nutriments"]["calories"] - own["nutriments"]["calories"]) for row, own in pairs]
-    assert figures["calories_mae"] == pytest.approx(sum(errors) / len(rows), rel=1e-4)
+    assert metrics["calories_mae"] == pytest.approx(sum(errors) / len(rows), rel=1e-4)
     right = sum(row["category"] == own["category"] for row, own in pairs)
-    assert figures["category_accuracy"] == pytest.approx(right / len(rows), rel=1e-4)
-    assert {"calories_coverage", "tags_recall", "neighbour_calories_gap"} <= set(figures)
+    assert metrics["category_accuracy"] == pytest.approx(right / len(rows), rel=1e-4)
+    assert {"calories_coverage", "tags_recall", "neighbour_calories_gap"} <= set(metrics)
     assert f"On {len(rows)} recipes" in printed.out and "mean absolute error (kcal)" in printed.out
     assert "'tapas' (1)" in printed.err and "no text: 1" in printed.err
     page = (tmp_path / "r.html").read_text(encoding="utf-8")

@@ -43,7 +43,7 @@ def test_the_starter_corpus_and_the_base_are_credited(model):
         assert text in card.text
 
 
-def test_no_figures_claim_nothing(model):
+def test_no_metrics_claim_nothing(model):
     card = ModelCard(render_card(model.config, RunFacts(3, 0, {}, is_starter=False)))
     assert card.data.eval_results is None and "None were measured" in card.text
 
@@ -108,7 +108,7 @@ def test_an_untouched_card_is_replaced(cards):
 
 
 @pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
-def test_an_edit_outlives_retraining_and_the_figures_do_not(cards, edit):
+def test_an_edit_outlives_retraining_and_the_metrics_do_not(cards, edit):
     first, second = cards
     assert content(edit(second)) != content(second)
     for history in (
@@ -136,13 +136,13 @@ def test_a_figure_edited_on_the_hub_stays_and_is_reported(cards):
     assert "dinners only" in merged and "2,222 recipes" in merged and held_back
 
 
-def test_figures_deleted_on_the_hub_do_not_come_back_as_loose_rows(cards):
+def test_metrics_deleted_on_the_hub_do_not_come_back_as_loose_rows(cards):
     before, _, rest = cards[0].partition("## Metrics")
     merged, _ = merge_cards(before + rest[rest.index("## Limits") :], cards[1])
     assert "2,222 recipes" in merged and not re.search(r"\| (22\.2|0\.200|0\.500) \|", merged)
 
 
-def test_the_hubs_editor_and_its_new_repositories_leave_the_figures_free(cards):
+def test_the_hubs_editor_and_its_new_repositories_leave_the_metrics_free(cards):
     _, front, body = cards[0].split("---\n", 2)
     laid_out_anew = f"---\n{yaml.safe_dump(yaml.safe_load(front), indent=4, width=30)}---\n{body}"
     assert content(pushed(laid_out_anew, cards[1])) == content(cards[1])

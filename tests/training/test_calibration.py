@@ -42,24 +42,24 @@ CONFIG["post_processing"] = POST_PROCESSING
 
 def test_intervals_cover_nine_in_ten_new_labels_of_sure_and_of_doubtful_recipes():
     random, config = np.random.default_rng(0), SimpleNamespace(**CONFIG)
-    predicted, doubts = random.uniform(200, 900, (8000, 1)), np.zeros((8000, 1, UNCERTAINTY_FEATURES))
+    predicted, uncertainty = random.uniform(200, 900, (8000, 1)), np.zeros((8000, 1, UNCERTAINTY_FEATURES))
     is_doubtful = random.random(8000) < 0.3
-    doubts[:, 0, 0], doubts[:, 0, -1] = 1, 0.2 * is_doubtful
-    labels = predicted * np.exp((0.08 + 0.4 * doubts[:, :, -1]) * random.standard_t(5, predicted.shape))
-    weights = interval_weights(predicted[:4000], doubts[:4000], labels[:4000], config)
+    uncertainty[:, 0, 0], uncertainty[:, 0, -1] = 1, 0.2 * is_doubtful
+    labels = predicted * np.exp((0.08 + 0.4 * uncertainty[:, :, -1]) * random.standard_t(5, predicted.shape))
+    weights = interval_weights(predicted[:4000], uncertainty[:4000], labels[:4000], config)
     config.calibration = {"interval_weights": {"stated": weights}}
-    low, high = intervals_of(predicted, doubts, np.ones(8000, int), config)[:, 0].T
+    low, high = intervals_of(predicted, uncertainty, np.ones(8000, int), config)[:, 0].T
     inside = ((low <= labels[:, 0]) & (labels[:, 0] <= high))[4000:]
     assert inside.mean() == pytest.approx(0.9, abs=0.02)
     assert [inside[is_doubtful[4000:] == kind].mean() for kind in (0, 1)] == pytest.approx([0.9, 0.9], abs=0.05)
-    assert interval_weights(predicted[:8], doubts[:8], labels[:8], config) == {}
+    assert interval_weights(predicted[:8], uncertainty[:8], labels[:8], config) == {}
 
 
-def test_doubts_are_shares_of_the_nutriment():
+def test_uncertainty_are_shares_of_the_nutriment():
     outputs = {"nutriments": np.array([[170.0]]), "line_nutriments": np.array([[150.0], [20.0]])}
     outputs["line_familiarity"] = np.array([1.0, 0.5])
-    doubts = uncertainty_features(outputs, np.array([1, 3]), np.array([0, 0]), SimpleNamespace(**CONFIG))
-    assert doubts[0, 0] == pytest.approx([1, 0, 0.75, 0, 0.1, 0.05])
+    uncertainty = uncertainty_features(outputs, np.array([1, 3]), np.array([0, 0]), SimpleNamespace(**CONFIG))
+    assert uncertainty[0, 0] == pytest.approx([1, 0, 0.75, 0, 0.1, 0.05])
 
 
 def test_a_kind_of_recipe_that_is_never_tagged_gives_no_ground():

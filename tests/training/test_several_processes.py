@@ -121,9 +121,9 @@ def test_the_split_over_ranks_and_accumulation_steps_changes_nothing(trained, un
     assert first["encoded"] and second["encoded"]
 
 
-def test_usda_lessons_are_split_over_parts_too(trained, uneven, monkeypatch):
-    lessons = dataset.load_lessons()[::200]
-    monkeypatch.setattr(dataset, "load_lessons", lambda: lessons)
+def test_usda_examples_are_split_over_parts_too(trained, uneven, monkeypatch):
+    examples = dataset.load_lessons()[::200]
+    monkeypatch.setattr(dataset, "load_lessons", lambda: examples)
     flags = (*PLAIN, "--grounding_weight", "1", "--max_steps", "1", "--gradient_accumulation_steps")
     whole, split = (record_of(trained(*flags, parts, recipes=uneven, name=parts))["history"] for parts in "13")
     assert split == [pytest.approx(entry, rel=1e-4) for entry in whole]

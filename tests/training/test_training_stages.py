@@ -27,8 +27,8 @@ def test_the_default_run_fine_tunes_the_top_and_reports_both_stages(run, encoder
     result = run()
     changed = changed_in_encoder(result.folder, encoder_dir)
     assert changed["encoder.layer.2.output.dense.weight"] and not changed["embeddings.word_embeddings.weight"]
-    figures = record_of(result.folder)["figures"]
-    assert figures["Stage 1"].keys() == figures["Stage 2"].keys() != set()
+    metrics = record_of(result.folder)["figures"]
+    assert metrics["Stage 1"].keys() == metrics["Stage 2"].keys() != set()
     table = result.output.rpartition("validation recipes")[2]
     assert "Stage 1" in table and "Stage 2" in table
     assert not (result.folder / "unfinished-run").exists()

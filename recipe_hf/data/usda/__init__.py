@@ -1,1 +1,1 @@
-"""The USDA food table, and the lessons that the line model learns from it."""
+"""The USDA food table, and the food examples that are made from it."""

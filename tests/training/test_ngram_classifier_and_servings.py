@@ -71,13 +71,13 @@ def test_the_estimate_covers_near_choices_and_picks_between_far_ones():
     assert estimate(of_4=0.6, of_24=0.4) == pytest.approx(4, rel=0.03)
 
 
-def labels_for(grams, stated, lessons=3):
+def labels_for(grams, stated, examples=3):
     """Recipes of one line, of a food with 200 kcal in 100 g, and 500 kcal in a serving."""
     count, ones = len(grams), np.ones(len(grams), np.int64)
     arrays = {f"{role}_{part}": ones for role in ("title", "line", "step") for part in ("counts", "lengths")}
     arrays |= {"line_segments": 0 * ones, "line_kinds": ones, "line_amounts": np.float32(grams)}
     arrays |= {"servings": np.float32(stated), "training_rows": np.arange(count), "validation_rows": ones[:0]}
-    taught = {"food_nutriments": np.full((lessons, 1), 200.0), "food_grams": np.full((lessons, 4), np.nan)}
+    taught = {"food_nutriments": np.full((examples, 1), 200.0), "food_grams": np.full((examples, 4), np.nan)}
     vectors = Vectors([np.ones((3, 2), np.float32)], np.array([0, 3]))
     return servings_labels(Corpus(arrays), np.full(count, 500.0), vectors, taught, RecipeConfig())
 
@@ -91,5 +91,5 @@ def test_sizes_that_differ_widely_are_told_apart():
 
 
 def test_without_usda_servings_are_only_made_up_where_none_is_stated():
-    assert labels_for([500, 900], stated=[0, 0], lessons=0).tolist() == [USUAL_SERVINGS] * 2
-    assert np.isnan(labels_for([500, 900], stated=[0, 3], lessons=0)[0])
+    assert labels_for([500, 900], stated=[0, 0], examples=0).tolist() == [USUAL_SERVINGS] * 2
+    assert np.isnan(labels_for([500, 900], stated=[0, 3], examples=0)[0])

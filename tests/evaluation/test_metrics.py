@@ -14,7 +14,7 @@ def near(expected):
     return pytest.approx(expected, rel=1e-5)
 
 
-def test_nutriment_figures_leave_out_missing_labels_and_intervals():
+def test_nutriment_metrics_leave_out_missing_labels_and_intervals():
     labels = [{"calories": 100, "fat_g": 0}, {"calories": 200}, {"calories": 50}, None]
     values = [(105, [90, 120]), (240, [210, 260]), (20, None), (999, [0, 1])]
     predictions = [
@@ -34,7 +34,7 @@ def test_nutriment_figures_leave_out_missing_labels_and_intervals():
     )
 
 
-def test_tag_figures_equal_values_worked_out_by_hand():
+def test_tag_metrics_equal_values_worked_out_by_hand():
     stated = [["a", "rare"], [], ["A"], ["a"], ["a"], ["a"], [], None]
     probabilities = [0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.99]
     predictions = [prediction(tag_probabilities={"a": p, "rare": 0.1}, tags=["a"] * (p > 0.55)) for p in probabilities]
@@ -75,9 +75,9 @@ def test_neighbours_are_by_cosine_and_among_the_labelled():
     vectors = np.c_[np.cos(angles), np.sin(angles)] * np.resize([1, 100], 13)[:, None]
     recipes = [recipe(tags=["a", str(n)], nutriments={"calories": 100 + 60 * (n == 0)}) for n in range(6)]
     recipes += [recipe(tags=["b"], nutriments={"calories": 900}, ingredients=["2 Red plums"])] * 6
-    figures = measure([*recipes, recipe(ingredients=[])], [prediction()] * 13, vectors)
+    metrics = measure([*recipes, recipe(ingredients=[])], [prediction()] * 13, vectors)
     expected = {"tags_jaccard": (1 / 3 + 1) / 2, "ingredients_jaccard": 1, "calories_gap": 10 * 60 / 60}
-    assert figures == near({f"neighbour_{key}": value for key, value in expected.items()})
+    assert metrics == near({f"neighbour_{key}": value for key, value in expected.items()})
 
 
 def test_chunks_change_nothing_and_few_recipes_are_kept(monkeypatch):
@@ -97,12 +97,12 @@ def test_chunks_change_nothing_and_few_recipes_are_kept(monkeypatch):
     assert [m.recipe["id"] for m in chunked.mistakes("nutriment", "calories")] == np.argsort(errors)[:-11:-1].tolist()
 
 
-def test_no_labels_give_no_figures():
+def test_no_labels_give_no_metrics():
     assert measure([], [], np.zeros((0, 4))) == {}
     assert measure([recipe()], made_up(1)[1], np.ones((1, 4))) == {}
 
 
-def test_figures_have_readable_names_in_real_units():
+def test_metrics_have_readable_names_in_real_units():
     assert describe("calories_mae") == "Calories: mean absolute error (kcal)"
     assert describe("saturated_fat_g_mae") == "Saturated fat: mean absolute error (g)"
     assert describe("umami_mae") == "Umami: mean absolute error"
@@ -134,7 +134,7 @@ def test_a_small_split_estimates_the_mean_average_precision_of_a_large_one():
 
     def mean_over(splits, **options):
         found = (TagQuality.scores(None, scores[rows], truth[rows], truth[rows], **options) for rows in splits)
-        return np.mean([figures["map"] for figures in found])
+        return np.mean([metrics["map"] for metrics in found])
 
     small, large = np.arange(1000).reshape(-1, 40), mean_over([slice(None)])
     assert mean_over(small) > large + 0.15
