@@ -82,6 +82,8 @@ def run_evaluate(arguments: argparse.Namespace) -> None:
     for flag, path in wanted.items():
         if path.suffix.lower() != ENDINGS[flag]:
             raise RecipeError(f"--{flag} {path} must end in {ENDINGS[flag]}")
+    if arguments.train_file and not arguments.report:
+        raise RecipeError("--train_file is for the baselines of the report, so give --report FILE.html too.")
     stored = recipe_settings(arguments.model, config_folder(arguments.model, arguments.revision))
     options = replace(
         read_options(arguments), targets={each["name"]: each["kind"] for each in stored.get("targets", ())}

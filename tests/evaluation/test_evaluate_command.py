@@ -62,6 +62,11 @@ def test_refusals_come_before_any_prediction(model_dir, recipes, tmp_path, monke
     assert (tmp_path / "old.html").read_text() == "kept"
 
 
+def test_training_recipes_need_a_report(model_dir, train_file, capsys):
+    assert evaluate(model_dir, train_file, "--train_file", train_file) == 1
+    assert "give --report" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(("basis", "code"), [("per_serving", 0), ("per_100g", 1)])
 def test_a_pipe_is_read_once_and_still_checked(model_dir, recipes, tmp_path, basis, code):
     pipe = tmp_path / "pipe.jsonl"

@@ -8,8 +8,9 @@ import pytest
 import torch
 from runs import TRAINER, Fault, changed_in_encoder, checkpoints_of, record_of, train_apart, weights_of
 from tiny import make_encoder, train_words
-from transformers import AutoModel, AutoProcessor, pipeline
+from transformers import AutoModel, AutoProcessor, Trainer, TrainingArguments, pipeline
 
+from recipe_hf import RecipeTrainer, RecipeTrainingArguments, build_model, load_recipes
 from recipe_hf.cli import main
 from recipe_hf.inference.loading import load_analyzer
 from recipe_hf.model.modeling_recipe import LAYER_PATHS
@@ -51,6 +52,24 @@ def test_each_encoder_trains_and_agrees_with_the_cpu(trained, few_recipes, tmp_p
     folder = trained(*EVERY_LAYER, base=make_encoder(tmp_path / "encoder", model_type))
     on_gpu, on_cpu = (load_analyzer(folder, device=device).embed(few_recipes) for device in ("cuda", "cpu"))
     assert np.abs(on_gpu - on_cpu).max() < 1e-4
+
+
+def test_the_python_api_with_targets_and_a_stock_trainer(encoder_dir, few_recipes, tmp_path):
+    rows = [each | {"kind": each["category"], "length": len(each["steps"])} for each in few_recipes]
+    train = load_recipes(rows, targets={"kind": "category", "length": "number"})
+    model = build_model(encoder_dir, train)
+    arguments = TrainingArguments(tmp_path / "stock", remove_unused_columns=False, max_steps=10, learning_rate=1e-3)
+    stock = Trainer(model, arguments, data_collator=model.processor, train_dataset=train, eval_dataset=train)
+    before = stock.evaluate()["eval_loss"]
+    stock.train()
+    assert model.device.type == "cuda" and stock.evaluate()["eval_loss"] < before
+
+    model = build_model(encoder_dir, train)
+    trainer = RecipeTrainer(model, RecipeTrainingArguments(tmp_path / "own", max_steps=10), train_dataset=train)
+    trainer.train()
+    assert {"eval_loss", "eval_kind_accuracy", "eval_length_mae"} <= trainer.evaluate(train).keys()
+    on_cpu = load_analyzer(tmp_path / "own", device="cpu").embed(few_recipes)
+    assert model.device.type == "cuda" and least_cosine(model.encode(few_recipes), on_cpu) > 0.9999
 
 
 def test_use_cpu_leaves_the_gpu_unused(encoder_dir, few_file, tmp_path):

@@ -29,6 +29,7 @@ def encoded(trained, first_run, tmp_path, monkeypatch):
     monkeypatch.setattr(
         RecipeModel, "encode_segments", lambda self, role, *rest: roles.add(role) or encode(self, role, *rest)
     )
+    monkeypatch.setattr("recipe_hf.training.finishing.suggest_label_map", lambda *_: None)  # it encodes labels' names
 
     def encoded(*flags, **options):
         trained(*HEADS_ONLY, "--cache_dir", cache, *flags, **options)
