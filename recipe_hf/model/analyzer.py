@@ -433,7 +433,9 @@ class Analyzer:
 
     def encode_query(self, texts: str | Iterable[str]) -> np.ndarray:
         """(texts, projection_dim). Each is read as a recipe that has only a title."""
-        return self.embed({"title": text} for text in ([texts] if isinstance(texts, str) else texts))
+        vectors = self.embed({"title": text} for text in ([texts] if isinstance(texts, str) else texts))
+        vectors[:, self.config.meaning_dim :] = 0  # the other parts tell of lines and amounts, and a query has none
+        return vectors
 
     def project_texts(self, texts: Sequence[str]) -> np.ndarray:
         """Any texts in the space where `reconstruction` begins: the decoder's estimate of a recipe's title."""

@@ -129,8 +129,12 @@ def test_a_short_run_on_the_default_encoder(trained, few_recipes):
     folder = trained(base=DEFAULT_ENCODER, recipes=few_recipes[:12])
     assert config_of(folder)["base_model"] == DEFAULT_ENCODER
     dishes = [{"title": title} for title in ("Chocolate cake", "Cocoa brownies", "Grilled mackerel")]
-    cake, brownies, fish = load_analyzer(folder).embed(dishes)
+    analyzer = load_analyzer(folder)
+    cake, brownies, fish = analyzer.embed(dishes)
     assert cake @ brownies > cake @ fish
+    queries = analyzer.encode_query([recipe["title"] for recipe in few_recipes[:12]])
+    nearest = (queries @ analyzer.embed(few_recipes[:12]).T).argmax(1)
+    assert (nearest == range(12)).mean() > 0.7
 
 
 def test_without_a_first_stage_the_second_does_its_work(model_dir, tmp_path):
