@@ -70,7 +70,8 @@ def forget(analyzer: Analyzer) -> None:
     package = type(analyzer).__module__.rpartition(".")[0]
     for module in [module for name, module in sys.modules.items() if name.startswith(f"{package}.")]:
         for value in vars(module).values():
-            if hasattr(value, "cache_clear"):
+            # A function with no arguments loads a table, which is start-up and no memory of recipes.
+            if hasattr(value, "cache_clear") and value.__wrapped__.__code__.co_argcount:
                 value.cache_clear()
 
 

@@ -58,6 +58,7 @@ def test_the_python_api_with_targets_and_a_stock_trainer(encoder_dir, few_recipe
     rows = [each | {"kind": each["category"], "length": len(each["steps"])} for each in few_recipes]
     train = load_recipes(rows, targets={"kind": "category", "length": "number"})
     model = build_model(encoder_dir, train)
+    model.encoder.requires_grad_(False)
     arguments = TrainingArguments(tmp_path / "stock", remove_unused_columns=False, max_steps=10, learning_rate=1e-3)
     stock = Trainer(model, arguments, data_collator=model.processor, train_dataset=train, eval_dataset=train)
     before = stock.evaluate()["eval_loss"]
