@@ -34,7 +34,8 @@ from ..model.modeling_recipe import RecipeModel, layers_of
 from ..model.records import Recipe, RecipeError
 from ..model.saving import read_card
 from .arguments import LABEL_SETTINGS, RecipeTrainingArguments
-from .building import apply_arguments, restore, weights_fingerprint
+from .base import weights_fingerprint
+from .building import apply_arguments, restore
 from .calibration import Validation
 from .dataset import Items, Loader, StageBatches, TrainingData, prepare_data
 from .finishing import finish, note_first_metrics

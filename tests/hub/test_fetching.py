@@ -13,7 +13,7 @@ from recipe_hf.inference.collection import Collection
 from recipe_hf.inference.loading import load_analyzer, load_model
 from recipe_hf.model.modeling_recipe import RecipeModel
 from recipe_hf.model.records import RecipeError
-from recipe_hf.training.building import load_base
+from recipe_hf.training.base import load_base
 
 
 @pytest.fixture

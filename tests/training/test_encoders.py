@@ -9,7 +9,7 @@ from tiny import make_encoder
 
 from recipe_hf.inference.loading import load_model
 from recipe_hf.model.modeling_recipe import LAYER_PATHS, auto_class_for, layers_of
-from recipe_hf.training.building import load_encoder
+from recipe_hf.training.base import load_encoder
 
 
 @pytest.mark.parametrize("model_type", LAYER_PATHS)
